@@ -1,0 +1,52 @@
+# A thin layer over `tbmlib run`, which is also the way in where there is no make.
+
+DATA ?= auto
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+
+ifeq ($(ENV),active)
+PY := python
+SETUP :=
+else
+PY := .venv/bin/python
+SETUP := .venv/installed
+endif
+
+RUN = $(PY) -m tbmlib run $(NB) --data $(DATA) $(if $(WORKERS),--workers $(WORKERS)) $(if $(DASK),--dask $(DASK))
+
+.PHONY: all quick test test-slow lab lock help
+
+all: $(SETUP) ## Regenerate every notebook, table, test and figure at the papers' budgets
+	@$(RUN)
+
+quick: $(SETUP) ## The same at a small budget, under build/ only
+	@$(RUN) --budget quick
+
+test: $(SETUP) ## Lint, types and tests, with every notebook at a tiny budget
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+	$(PY) -m pytest
+
+test-slow: $(SETUP) ## The slower tests
+	$(PY) -m pytest -m slow
+
+lab: $(SETUP) ## Open the notebooks in JupyterLab
+	$(PY) -m jupyterlab
+
+lock: ## Rewrite requirements.lock from pyproject.toml (needs uv)
+	uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock
+
+help: ## This list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@echo
+	@echo "DATA=field|simulated   insist on that data; the default is field data if it can be had"
+	@echo "NB='15 24'             run only these notebooks"
+	@echo "WORKERS=4              processes to fit with; the default is one for each core"
+	@echo "DASK=tcp://host:8786   fit on a Dask cluster"
+	@echo "ENV=active             use the active environment, such as conda's, and not .venv"
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install --quiet --requirement requirements.lock --editable .
+	@touch $@

@@ -1,0 +1,38 @@
+# The same dependencies as pyproject.toml, for conda, mamba or micromamba.
+# Create it from this folder, activate it, and run `make all ENV=active` or `tbmlib run`.
+name: tbmlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - ipykernel>=7
+  - joblib>=1.5
+  - jupyterlab>=4.4
+  - matplotlib>=3.10
+  - numpy>=2.3
+  - openpyxl>=3.1
+  - pandas>=3.0
+  - pooch>=1.8
+  - pyarrow>=21
+  - pyyaml>=6
+  - requests>=2.32
+  - scikit-learn>=1.8,<1.10
+  - scipy>=1.16
+  - seaborn>=0.13.2
+  - statsmodels>=0.14.5
+  - threadpoolctl>=3.6
+  - tqdm>=4.67
+  # conda-forge lacks some of these, and lags behind on others.
+  - pip:
+      - catboost>=1.2.10
+      - imbalanced-learn>=0.14.2
+      - imodels>=3.0.4
+      - mealpy==3.0.2
+      - nevergrad>=1.0.12
+      - optuna>=4.5
+      - papermill>=2.6
+      - torch==2.13.0
+      - xgboost>=3.0
+      - --editable=.[cluster,dev]

@@ -1,0 +1,1 @@
+"""Machine learning for tunnel boring machines: the thin layer under the notebooks."""

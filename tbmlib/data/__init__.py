@@ -1,0 +1,1 @@
+"""Where readings and rings come from: published sources and the simulator."""

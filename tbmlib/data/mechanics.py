@@ -1,0 +1,50 @@
+"""What follows from a machine's sensors: whether it is boring, and the indices of the ground."""
+
+import numpy as np
+import pandas as pd
+
+FEATURE_UNITS = {
+    "CRS": "rpm",
+    "AR": "mm/min",
+    "MF": "kN/m²",
+    "MT": "kN/m²",
+    "UEP": "MPa",
+    "LEP": "MPa",
+    "PR": "mm/rev",
+    "FPI": "kN per mm/rev",
+    "TPI": "kN·m per mm/rev",
+    "SE": "kW·h/m³",
+}
+NOT_FEATURES = ("ring", "drive", "chainage", "ground")
+
+
+def is_boring(readings: pd.DataFrame) -> pd.Series:
+    """True where torque, and rpm and advance where they are logged, are above zero."""
+    others = readings.filter(["rpm", "advance_rate"])
+    return (readings["torque"] > 0) & ~(others <= 0).any(axis=1)
+
+
+def feature_names(rings: pd.DataFrame) -> list[str]:
+    return [name for name in rings.select_dtypes("number") if name not in NOT_FEATURES]
+
+
+def ring_features(sensors: pd.DataFrame, diameter: float | None = None) -> pd.DataFrame:
+    """Those of the ten features that the sensors, and the diameter in metres, allow."""
+    names = ["thrust", "torque", "rpm", "advance_rate", "upper_pressure", "lower_pressure"]
+    thrust, torque, rpm, advance, upper, lower = sensors.reindex(columns=names).T.to_numpy(float)
+    size = np.nan if diameter is None else diameter
+    area = np.pi * size**2 / 4
+    penetration = advance / rpm
+    features = {
+        "CRS": rpm,
+        "AR": advance,
+        "MF": thrust / area,
+        "MT": torque / size**3,
+        "UEP": upper,
+        "LEP": lower,
+        "PR": penetration,
+        "FPI": thrust / penetration,
+        "TPI": torque / penetration,
+        "SE": (thrust + 2000 * np.pi * torque / penetration) / (3600 * area),
+    }
+    return pd.DataFrame(features, index=sensors.index).dropna(axis=1, how="all")

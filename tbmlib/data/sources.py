@@ -1,0 +1,122 @@
+"""The published field files: where each one lives, and how it is fetched and checked."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from tbmlib.fingerprint import file_digest
+
+
+class DataUnavailableError(OSError):
+    """A field file is neither on disk nor to be had from the network."""
+
+
+class DamagedDataError(ValueError):
+    """A field file is not the published one."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is damaged or incomplete: it does not match its published checksum. "
+            "Replace it with a good copy, or delete it and unset TBMLIB_DATA to download it again."
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    names: tuple[str, ...]  # its place in a data folder; a download takes the first
+    address: str
+    sha256: str | None  # None where the reader checks the content, not the file
+    patience: float = 5  # seconds of silence before a download is given up
+
+
+def _on_github(repository: str, commit: str, path: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}/{quote(path)}"
+
+
+GUANGZHOU = Source(
+    ("guangzhou/TBM data.xlsx",),
+    _on_github(
+        "rommick59/Internship_Research", "da76a9a864f2e15938c0be69d367044943dffce6", "TBM data.xlsx"
+    ),
+    "3adbff3529ba3a03cf36e751dcfe80ae3469a46a6312bb6b7f57ca1396254258",
+)
+YINSONG_CYCLES = tuple(
+    Source(
+        (f"yinsong/{part}_eigStable.csv",),
+        _on_github(
+            "ChenZuyuIWHR/YS-IWHR",
+            "06a5f081d6833ef1caf6aa79e2d35fd69d83c8a6",
+            f"The data analyzed in section 5&6/{part}_eigStable.csv",
+        ),
+        sha256,
+    )
+    for part, sha256 in {
+        "d02": "7cc1d0a87c113ed1683346f135499fbc746bb1e5179ee7a13a3a44bcd50c7562",
+        "d05": "379847c3143cd2ea1c0d9aac9d8991c1e01487da3fece2ebe5da6953674312a0",
+        "d10": "6184c073ca81a4e38c1a97183ce423ff4ed772d01f01bf841bc5e9289cabc435",
+    }.items()
+)
+YINSONG_COLLAPSES = Source(
+    ("yinsong/collapses.xlsx",),
+    _on_github(
+        "norwegian-geotechnical-institute/UIDC2026_NGI",
+        "10c2b398e45450fa4c43f67d74904073947d39de",
+        "data/collapses.xlsx",
+    ),
+    "95bf99578bdcabfc780d71ac28ae40fd7dc79b0c7973ae4761f799aee3a3c36f",
+)
+SLURRY = Source(
+    ("slurry/slurry-log.tar.gz", "slurry/slurry-log.tar.xz"),
+    "https://github.com/Dandelionslove/SlurryPressurePredictionAndOptimization/archive/"
+    "75db04d1e0b5281d2b91f4f32a9c7bdef6186f10.tar.gz",
+    sha256=None,
+    patience=120,  # GitHub packs the archive on request
+)
+# The impatient ones come first, so that a missing network shows in seconds.
+SOURCES = (GUANGZHOU, *YINSONG_CYCLES, YINSONG_COLLAPSES, SLURRY)
+
+
+def fetch(source: Source) -> Path:
+    """The checked file, from `TBMLIB_DATA` if that is set, and otherwise from the downloads."""
+    given = os.environ.get("TBMLIB_DATA")
+    folder = Path(given).expanduser() if given else download_folder()
+    path = next((folder / name for name in source.names if (folder / name).is_file()), None)
+    if path is None and given:
+        raise DataUnavailableError(f"TBMLIB_DATA has no {' or '.join(source.names)}")
+    if path is None:
+        return _download(source, folder)
+    if source.sha256 and file_digest(path) != source.sha256:
+        raise DamagedDataError(path)
+    return path
+
+
+def download_folder() -> Path:
+    """Laid out so that a copy of it serves as `TBMLIB_DATA` on another machine."""
+    import pooch
+
+    return Path(os.environ.get("TBMLIB_DOWNLOADS") or pooch.os_cache("tbmlib"))
+
+
+def _download(source: Source, folder: Path) -> Path:
+    import pooch
+    import requests
+
+    mirror = os.environ.get("TBMLIB_MIRROR", "").rstrip("/")
+    for name in source.names if mirror else source.names[:1]:
+        address = f"{mirror}/{quote(name)}" if mirror else source.address
+        path = folder / name
+        downloader = pooch.HTTPDownloader(timeout=(5, source.patience), chunk_size=1 << 16)
+        pooch.get_logger().setLevel("WARNING")
+        try:
+            pooch.retrieve(address, source.sha256, path.name, path.parent, downloader=downloader)
+        except requests.RequestException as error:
+            reason = type(error).__name__
+        except ValueError as error:
+            raise ValueError(
+                f"The download of {name} from {address} does not match its published checksum, "
+                "and was discarded. Try again, or set TBMLIB_MIRROR or TBMLIB_DATA to a good copy."
+            ) from error
+        else:
+            return path
+    raise DataUnavailableError(f"{name} could not be downloaded from {address} ({reason})")

@@ -1,0 +1,1 @@
+"""Classifying the ground at the face."""

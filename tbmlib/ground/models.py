@@ -1,0 +1,99 @@
+"""The ground paper's nine classifiers: six at their libraries' defaults, and three tuned."""
+
+import json
+import re
+import tempfile
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from tbmlib.ground.boosting import catboost, fit_candidate
+from tbmlib.ground.features import Part
+from tbmlib.ground.tuning import OPTIMISERS, Search, best_candidates, tune
+from tbmlib.jobs import run_jobs
+
+TUNED = {f"{optimiser}-CatBoost": optimiser for optimiser in OPTIMISERS}
+UNTUNED = ("CatBoost", "RF", "XGBoost", "DT", "ET", "RuleFit")
+MODELS = (*TUNED, *UNTUNED)
+
+
+def _untuned(name: str, seed: int) -> Any:
+    if name == "CatBoost":
+        return catboost(seed)
+    if name == "XGBoost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(random_state=seed, n_jobs=1)
+    if name == "RuleFit":
+        from imodels import RuleFitClassifier
+
+        return OneVsRestClassifier(RuleFitClassifier(random_state=seed))  # it knows two classes
+    trees = {"DT": DecisionTreeClassifier, "RF": RandomForestClassifier, "ET": ExtraTreesClassifier}
+    return trees[name](random_state=seed)
+
+
+def fit_untuned(name: str, features: np.ndarray, truth: np.ndarray, seed: int) -> Any:
+    with warnings.catch_warnings():
+        # imodels asks for its lasso by a name that scikit-learn is retiring but still honours.
+        warnings.filterwarnings("ignore", "'penalty' was deprecated|Inconsistent values: penalty")
+        return _untuned(name, seed).fit(features, truth)
+
+
+def fit_models(train: Part, search: Search, names: Sequence[str] = MODELS) -> dict[str, Any]:
+    """Each named model, fitted on all the training rings, after tuning where it has any."""
+    if unknown := set(names) - set(MODELS):
+        raise ValueError(f"{unknown.pop()!r} is not a model. Choose from {', '.join(MODELS)}.")
+    optimisers = [TUNED[name] for name in names if name in TUNED]
+    best = best_candidates(tune(train, search, optimisers)) if optimisers else {}
+    rings = train.components, train.truth
+    jobs = [
+        partial(fit_candidate, *rings, best[TUNED[name]], search.borders, search.seed)
+        if name in TUNED
+        else partial(fit_untuned, name, *rings, search.seed)
+        for name in names
+    ]
+    return dict(zip(names, run_jobs(jobs, "Classifiers"), strict=True))
+
+
+def first_tree(model: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The questions of a CatBoost model's first tree from the root down, and its leaves.
+
+    Leaves run from "no to all" to "yes to all", with their rings and a score for each class.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save_model(str(path), format="json")  # the only public way to the splits
+        tree = json.loads(path.read_bytes())["oblivious_trees"][0]
+    splits = pd.DataFrame(tree["splits"][::-1])
+    questions = pd.DataFrame(
+        {"component": splits["float_feature_index"] + 1, "border": splits["border"]}
+    )
+    scores = np.reshape(tree["leaf_values"], (len(tree["leaf_weights"]), -1))
+    if scores.shape[1] == 1:  # two classes share one score
+        scores = np.hstack([-scores, scores]) / 2
+    return questions, pd.DataFrame(scores).assign(rings=tree["leaf_weights"])
+
+
+def top_rules(rulefit: Any, classes: Sequence[str], count: int = 3) -> pd.DataFrame:
+    """The rules that weigh most in each of RuleFit's one-against-the-rest models."""
+
+    def readable(rule: str) -> str:
+        rule = re.sub(r"X_?(\d+)", lambda match: f"PC{int(match[1]) + 1}", rule)
+        return re.sub(r"-?\d+\.\d+", lambda match: f"{float(match[0]):.2f}", rule)
+
+    tables = [
+        model.get_rules().query("type == 'rule'").nlargest(count, "importance").assign(ground=name)
+        for name, model in zip(
+            classes[-len(rulefit.estimators_) :], rulefit.estimators_, strict=True
+        )
+    ]
+    rules = pd.concat(tables).set_index("ground")[["rule", "coef", "support", "importance"]]
+    return rules.assign(rule=rules["rule"].map(readable)).rename(columns={"coef": "weight"})

@@ -1,0 +1,109 @@
+"""Independent jobs, run on every core or on a cluster, and cached on disk one by one.
+
+A job is a `functools.partial` of a library function. Its key covers its arguments, the code
+that it can reach and the packages' versions. The caller stores each result as it arrives, so
+a killed run resumes, and a cluster needs no shared disk.
+"""
+
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from tbmlib.fingerprint import check_unedited, code_digests, versions
+from tbmlib.paths import build_folder, write_whole
+
+Result = TypeVar("Result")
+
+
+def worker_count() -> int:
+    """`TBMLIB_WORKERS`, or else the cores that affinity and container limits leave us."""
+    return int(os.environ.get("TBMLIB_WORKERS") or joblib.cpu_count())
+
+
+def progress(title: str | None, total: int, delay: float = 0) -> tqdm:
+    return tqdm(desc=title, total=total, disable=not title, mininterval=1, ncols=80, delay=delay)
+
+
+def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
+    """The result of each job, in order. Only those that the cache lacks are computed."""
+    folder = build_folder()
+    files = [_cache_file(folder, job) for job in jobs]
+    results = _stored(files)
+    missing = {file: job for file, job in zip(files, jobs, strict=True) if file not in results}
+    if missing:
+        with _pool() as pool, progress(title, len(missing)) as bar:
+            for file, result in pool(joblib.delayed(_work)(*item) for item in missing.items()):
+                results[file] = _store(file, missing[file], result)
+                bar.update()
+    return [results[file] for file in files]
+
+
+def cached(job: partial[Result], **controls: Any) -> Result:
+    """The result of one job, computed in this process: for reading files or steering other jobs.
+
+    `controls`, such as a progress bar, are passed on to it, and must not change its result.
+    """
+    file = _cache_file(build_folder(), job)
+    results = _stored([file])
+    return results[file] if results else _store(file, job, job(**controls))
+
+
+def _work(file: Path, job: partial[Result]) -> tuple[Path, Result]:
+    return file, job()
+
+
+def _cache_file(folder: Path, job: partial[Any]) -> Path:
+    code = code_digests(job.func.__module__)
+    key = joblib.hash((job.args, job.keywords, code, versions()), hash_name="sha1")
+    return folder / "cache" / job.func.__name__.strip("_") / f"{key}.pkl"
+
+
+def _stored(files: Sequence[Path]) -> dict[Path, Any]:
+    results = {}
+    for file in files:
+        try:
+            results[file] = pickle.loads(file.read_bytes())
+        except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+            continue  # never stored, or cut short by a power failure
+    return results
+
+
+def _store(file: Path, job: partial[Result], result: Result) -> Result:
+    check_unedited(job.func.__module__)
+    content = pickle.dumps(result)
+    write_whole(file, content)
+    # Hand back what a later run will read, down to the memory layout that enters other keys.
+    return pickle.loads(content)
+
+
+@contextmanager
+def _pool() -> Iterator[joblib.Parallel]:
+    """Each job gets one thread, so that its result does not depend on the number of workers."""
+    # A short queue lets searches that share the workers advance at a like pace.
+    parallel = partial(
+        joblib.Parallel, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
+    )
+    if address := os.environ.get("TBMLIB_DASK"):
+        with joblib.parallel_config("dask", client=_dask_client(address)):
+            yield parallel(n_jobs=-1)
+    elif worker_count() == 1:
+        with threadpool_limits(1):
+            yield parallel(n_jobs=1)
+    else:
+        with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
+            yield parallel(n_jobs=worker_count())
+
+
+@cache
+def _dask_client(address: str) -> Any:
+    from distributed import Client
+
+    return Client(address, timeout=10)

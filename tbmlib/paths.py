@@ -1,0 +1,29 @@
+"""Where the notebooks are, and where runs write."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+def project_root() -> Path:
+    """The nearest folder with numbered notebooks, else the checkout in use, else this folder."""
+    here = Path.cwd()
+    candidates = (here, *here.parents, PACKAGE.parent)
+    return next((c for c in candidates if any(c.glob("notebooks/[0-9][0-9]_*.ipynb"))), here)
+
+
+def build_folder() -> Path:
+    """The folder for the cache and for everything that a run makes."""
+    return Path(os.environ.get("TBMLIB_BUILD") or project_root() / "build").resolve()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a crash leaves the old one and never half of either."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.part")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,68 @@
+"""Summaries and paired tests for scores that follow one another along a drive."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+def summarise(scores: pd.DataFrame) -> pd.DataFrame:
+    """One row for each column, with the torque paper's descriptive statistics."""
+    names = {"mean": "mean", "min": "min", "25%": "q1", "50%": "median", "75%": "q3", "max": "max"}
+    table = scores.describe().T[list(names)].rename(columns=names)
+    return table.assign(iqr=table["q3"] - table["q1"])
+
+
+def block_draws(count: int, block: int = 20, draws: int = 2000, seed: int = 0) -> np.ndarray:
+    """Rows of a circular block bootstrap. Neighbours are alike, so they are drawn together."""
+    block = max(min(block, count // 5), 1)
+    starts = np.random.default_rng(seed).integers(count, size=(draws, -(-count // block), 1))
+    return (starts + np.arange(block)).reshape(draws, -1)[:, :count] % count
+
+
+def block_interval(values: ArrayLike, block: int = 20) -> tuple[float, float]:
+    """A 95% interval for the mean of values in drive order."""
+    values = np.asarray(values, dtype=float)
+    low, high = np.quantile(values[block_draws(len(values), block)].mean(axis=1), [0.025, 0.975])
+    return float(low), float(high)
+
+
+def paired_test(before: ArrayLike, after: ArrayLike, block: int = 20) -> pd.Series:
+    """How `after` differs from `before`: Wilcoxon's test, its effect size and a block interval.
+
+    The effect size is the rank-biserial correlation: -1 if every pair fell, 1 if all rose.
+    """
+    change = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
+    moved = change[change != 0]
+    ranks = stats.rankdata(np.abs(moved))
+    statistic, p = stats.wilcoxon(moved) if len(moved) else (0.0, 1.0)
+    low, high = block_interval(change, block)
+    return pd.Series(
+        {
+            "pairs": len(change),
+            "change": change.mean(),
+            "low": low,
+            "high": high,
+            "statistic": statistic,
+            "p": p,
+            "effect": np.sign(moved) @ ranks / max(ranks.sum(), 1),
+        }
+    )
+
+
+def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
+    """Add `p_holm`, which allows for the number of tests in the table."""
+    from statsmodels.stats.multitest import multipletests
+
+    return tests.assign(p_holm=multipletests(tests["p"], method="holm")[1])
+
+
+def against(scores: pd.DataFrame, reference: str, block: int = 20) -> pd.DataFrame:
+    """A paired test of each other column against the reference, Holm-corrected."""
+    others = scores.drop(columns=reference)
+    return with_holm(others.apply(lambda other: paired_test(scores[reference], other, block)).T)
+
+
+def direction(low: float, high: float) -> str:
+    """What an interval of a change allows one to say."""
+    return "lower" if high < 0 else "higher" if low > 0 else "not clearly different"

@@ -1,0 +1,91 @@
+"""The paper's way to balance a training set, and the four that it is compared with."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tbmlib.torque.subseries import N_LABELS, Subseries, make_windows, pseudo_labels
+
+IMBALANCED, BALANCED = "Imbalanced", "Balanced"
+LIBRARY_ARMS = ("Random over-sampling", "SMOTE", "Random under-sampling", "Prototype generation")
+ARMS = (IMBALANCED, *LIBRARY_ARMS, BALANCED)
+
+
+@dataclass(frozen=True)
+class Balanced:
+    subseries: Subseries
+    labels: np.ndarray  # the label that each was kept or made for
+    synthetic: np.ndarray  # made by Eq. 4
+
+
+def scale_factor(key: int | np.ndarray, random_key: int | np.ndarray) -> np.ndarray:
+    """Eq. 4: what moves a subseries from label `random_key` towards label `key`."""
+    return np.divide(key, random_key)
+
+
+def balance(train: Subseries, labels: np.ndarray, seed: int = 0) -> Balanced:
+    """Fig. 6: thin out the common labels, and fill the rare ones with scaled subseries."""
+    rng = np.random.default_rng(seed)
+    b_num = max(len(train) // N_LABELS, 1)
+    rows: list[int] = []
+    for key in range(1, N_LABELS + 1):
+        own, others = np.flatnonzero(labels == key), np.flatnonzero(labels != key)
+        if len(own) >= b_num:
+            rows.extend(rng.choice(own, b_num, replace=False))
+        else:
+            rows.extend([*own, *rng.choice(others, b_num - len(own))])
+    sources, keys = np.array(rows), np.repeat(np.arange(1, N_LABELS + 1), b_num)
+    subseries = train[sources].scaled(scale_factor(keys, labels[sources]))
+    return Balanced(subseries, keys, keys != labels[sources])
+
+
+def validation_minutes(train: Subseries, n_inputs: int, seed: int) -> np.ndarray:
+    """The target minutes of a random fifth of the windows.
+
+    A copy of a window keeps its minute, so it falls on the same side as its source.
+    """
+    minutes = make_windows(train, n_inputs).minute
+    if len(minutes) < 5:
+        raise ValueError(f"The training subseries hold {len(minutes)} windows; 5 are needed.")
+    return np.random.default_rng(seed).permutation(minutes)[: len(minutes) // 5]
+
+
+def training_windows(
+    train: Subseries, arm: str, n_inputs: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The windows that one arm fits and validates on: split 4:1, and only then resampled."""
+    if arm not in ARMS:
+        raise ValueError(f"{arm!r} is not an arm. Choose from {', '.join(ARMS)}.")
+    labels = pseudo_labels(train)
+    subseries = balance(train, labels, seed).subseries if arm == BALANCED else train
+    windows = make_windows(subseries, n_inputs)
+    held_out = np.isin(windows.minute, validation_minutes(train, n_inputs, seed))
+    fit, validation = (
+        resample_windows(windows.values[part], labels[windows.row[part]], arm, seed)
+        if arm in LIBRARY_ARMS
+        else windows.values[part]
+        for part in (~held_out, held_out)
+    )
+    return fit, validation
+
+
+def resample_windows(values: np.ndarray, labels: np.ndarray, arm: str, seed: int) -> np.ndarray:
+    """Run one of imbalanced-learn's samplers, with each window as a row."""
+    from imblearn.over_sampling import SMOTE, RandomOverSampler
+    from imblearn.under_sampling import ClusterCentroids, RandomUnderSampler
+
+    kinds, counts = np.unique(labels, return_counts=True)
+    if len(kinds) < 2 or counts.max() < 2:
+        return values
+    # SMOTE keeps its five neighbours unless a label has too few; a lone window has none.
+    smote: dict[str, Any] = {
+        "k_neighbors": int(min(5, counts[counts > 1].min() - 1)),
+        "sampling_strategy": dict.fromkeys(kinds[counts > 1], counts.max()),
+    }
+    samplers = (RandomOverSampler(), SMOTE(**smote), RandomUnderSampler(), ClusterCentroids())
+    sampler = samplers[LIBRARY_ARMS.index(arm)].set_params(random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "KMeans is known to have a memory leak on Windows")
+        return sampler.fit_resample(values, labels)[0]

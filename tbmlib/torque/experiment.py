@@ -1,0 +1,72 @@
+"""The torque paper's experiments: one LSTM for each arm, training size and seed."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+
+import pandas as pd
+
+from tbmlib.jobs import run_jobs
+from tbmlib.torque.balancing import IMBALANCED, training_windows
+from tbmlib.torque.lstm import Settings, Training, train_lstm
+from tbmlib.torque.subseries import Subseries, make_windows, split_subseries, subseries_mape
+
+PERSISTENCE = "Last minute"
+
+
+def train_cases(
+    subseries: Subseries, cases: Sequence[tuple[str, int, int]], settings: Settings
+) -> list[Training]:
+    """Train on each (arm, training size, seed), and forecast all later subseries."""
+    splits = {size: split_subseries(subseries, size) for _, size, _ in cases}
+    inputs = {n: make_windows(test, settings.n_inputs).inputs for n, (_, test) in splits.items()}
+    resampling = [
+        partial(training_windows, splits[size][0], arm, settings.n_inputs, seed)
+        for arm, size, seed in cases
+    ]
+    fits = [
+        partial(train_lstm, fit, validation, inputs[size], settings, seed)
+        for (fit, validation), (_, size, seed) in zip(run_jobs(resampling), cases, strict=True)
+    ]
+    return run_jobs(fits, "LSTM runs")
+
+
+def _score(
+    subseries: Subseries, cases: Sequence[tuple[str, int, int]], settings: Settings
+) -> pd.DataFrame:
+    scores = []
+    for (arm, size, seed), run in zip(cases, train_cases(subseries, cases, settings), strict=True):
+        test = split_subseries(subseries, size)[1]
+        errors = subseries_mape(test, make_windows(test, settings.n_inputs), run.forecast)
+        scores.append(errors.assign(arm=arm, n_train=size, seed=seed))
+    return pd.concat(scores, ignore_index=True)
+
+
+def score_arms(
+    subseries: Subseries, n_train: int, arms: Sequence[str], settings: Settings, n_seeds: int
+) -> pd.DataFrame:
+    """The MAPE of each test subseries, for each arm and seed."""
+    return _score(subseries, list(product(arms, [n_train], range(n_seeds))), settings)
+
+
+def score_sizes(
+    subseries: Subseries, sizes: Sequence[int], settings: Settings, n_seeds: int
+) -> pd.DataFrame:
+    """The same for each training size, on the subseries that none of them trains on."""
+    scores = _score(subseries, list(product([IMBALANCED], sizes, range(n_seeds))), settings)
+    return scores[scores["subseries"] >= max(sizes)]
+
+
+def score_persistence(subseries: Subseries, n_train: int, n_inputs: int = 6) -> pd.Series:
+    """The MAPE of repeating the last minute, on the same windows."""
+    test = split_subseries(subseries, n_train)[1]
+    windows = make_windows(test, n_inputs)
+    errors = subseries_mape(test, windows, windows.inputs[:, -1])
+    return errors.set_index(["subseries", "label"])["mape"].rename(PERSISTENCE)
+
+
+def mean_over_seeds(scores: pd.DataFrame, by: str = "arm") -> pd.DataFrame:
+    """One row for each test subseries, and one column for each arm or training size."""
+    # A label depends on the training size, through the largest training minute.
+    index = ["subseries", "label"] if by == "arm" else ["subseries"]
+    return scores.pivot_table("mape", index, by)[scores[by].unique()]

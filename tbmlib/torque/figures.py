@@ -1,0 +1,223 @@
+"""The torque paper's figures."""
+
+from itertools import pairwise
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tbmlib.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    flowchart,
+    legend_above,
+    log_scale,
+    subplots,
+)
+from tbmlib.torque.balancing import BALANCED, IMBALANCED
+from tbmlib.torque.experiment import PERSISTENCE
+from tbmlib.torque.subseries import N_LABELS, label_counts
+
+MAPE = "MAPE of a subseries (%)"
+COLOURS = {IMBALANCED: BLUE, BALANCED: ORANGE, PERSISTENCE: GREY}
+
+
+def plot_workflow(counts: pd.Series) -> Figure:
+    """Fig. 1, with the sizes of the data in use."""
+    n = counts.map("{:,}".format)
+    boxes = {
+        "log": (0, 0, f"Machine log\n{n['readings']} readings", GREY),
+        "minutes": (1, 0, f"Mean torque of\n{n['steady minutes']} steady minutes", GREY),
+        "cut": (2, 0, f"{n['subseries']} subseries,\nin drive order", GREY),
+        "train": (1, 1, f"Already bored:\nthe first {n['training subseries']}", BLUE),
+        "windows": (0, 1, f"{n['training windows']} windows,\nsplit 4:1", BLUE),
+        "lstm": (0, 2, "Train the LSTM,\nand stop early", BLUE),
+        "test": (2, 1, f"Still ahead:\nthe other {n['test subseries']}", ORANGE),
+        "forecast": (2, 2, f"Forecast\n{n['test windows']} windows", ORANGE),
+        "mape": (2, 3, "MAPE of each\nsubseries (Eq. 2)", ORANGE),
+        "summary": (1, 3, "Statistics and tests\nover the subseries", GREEN),
+    }
+    training = ["log", "minutes", "cut", "train", "windows", "lstm"]
+    testing = ["cut", "test", "forecast", "mape", "summary"]
+    arrows = [*pairwise(training), *pairwise(testing), ("lstm", "forecast", "trained model")]
+    return flowchart(boxes, arrows, (7.5, 4.2))
+
+
+def plot_windows(torque: np.ndarray, n_inputs: int, shown: int = 3) -> Figure:
+    """Fig. 2: one subseries, and below it the first windows cut from it."""
+    figure, (whole, *axes) = subplots(1 + shown, size=(7.5, 5.5), height_ratios=[2.5] + [1] * shown)
+    minutes, span = np.arange(1, len(torque) + 1), n_inputs + shown + 1
+    whole.plot(minutes, torque, ".-", color=GREY)
+    whole.axvspan(0.5, span + 0.5, color=SKY, alpha=0.2, lw=0, label="enlarged below")
+    whole.set(xlabel="Minute of the subseries", ylabel="Torque (kN·m)")
+    for start, ax in enumerate(axes):
+        inputs, target = slice(start, start + n_inputs), start + n_inputs
+        ax.plot(minutes[:span], torque[:span], ".-", color=GREY, alpha=0.4)
+        ax.plot(minutes[inputs], torque[inputs], "o-", color=BLUE, label="inputs")
+        ax.plot(minutes[target], torque[target], "*", ms=13, color=ORANGE, label="target")
+        ax.set(ylabel=f"Window {start + 1}\n(kN·m)", xticks=minutes[:span], ymargin=0.25)
+        ax.tick_params(labelbottom=ax is axes[-1])
+    axes[-1].set_xlabel("Minute of the subseries")
+    legend_above(figure, whole, *axes)
+    return figure
+
+
+def plot_drive(means: np.ndarray, n_train: int) -> Figure:
+    """Each subseries' mean torque, with the training stretch marked."""
+    figure, ax = subplots(size=(7.5, 3))
+    ax.plot(np.arange(n_train), means[:n_train], color=BLUE, lw=1, label="training")
+    ax.plot(np.arange(n_train, len(means)), means[n_train:], color=ORANGE, lw=1, label="test")
+    ax.set(xlabel="Subseries, in drive order", ylabel="Mean torque (kN·m)", ylim=(0, None))
+    legend_above(figure, ax)
+    return figure
+
+
+def plot_learning_curve(loss: np.ndarray) -> Figure:
+    figure, ax = subplots(size=(7.5, 3))
+    ax.plot(np.arange(1, len(loss) + 1), loss, ".-", ms=3, label="after each epoch")
+    ax.plot(loss.argmin() + 1, loss.min(), "*", ms=13, label="weights kept")
+    ax.set(xlabel="Epoch", ylabel="Validation loss\n(MSE of scaled torque)")
+    log_scale(ax.yaxis)
+    legend_above(figure, ax)
+    return figure
+
+
+def _boxes(ax: Any, values: list[pd.Series], places: Any, colours: list[str], width: float) -> None:
+    """Boxes with the paper's marks: the mean, 1% and 99%, and the extremes."""
+    line = {"color": BLACK}
+    drawn = ax.boxplot(
+        values, positions=places, widths=width, patch_artist=True, manage_ticks=False,
+        showfliers=False, showcaps=False, medianprops=line,
+    )  # fmt: skip
+    for box, face in zip(drawn["boxes"], colours, strict=True):
+        box.set_facecolor((face, 0.6))
+    marks = [("s", "mean", [v.mean() for v in values])]
+    marks += [("x", "1% and 99%", [v.quantile([0.01, 0.99]) for v in values])]
+    marks += [("_", "minimum and maximum", [v.quantile([0, 1]) for v in values])]
+    for marker, label, heights in marks:
+        across = np.repeat(places, np.size(heights[0]))
+        ax.plot(across, np.ravel(heights), marker, mec=BLACK, mfc="white", ms=5, label=label)
+    ax.set_ylabel(MAPE)
+    log_scale(ax.yaxis)
+
+
+def plot_training_sizes(mape: pd.DataFrame) -> Figure:
+    """Fig. 3: a column for each training size."""
+    figure, ax = subplots()
+    places = range(mape.shape[1])
+    _boxes(ax, [mape[size] for size in mape], places, [BLUE] * len(places), 0.45)
+    ax.plot(places, mape.median(), color=BLACK, label="medians")
+    ax.set(xlabel="Training subseries", xticks=places, xticklabels=mape.columns)
+    legend_above(figure, ax)
+    return figure
+
+
+def plot_methods(mape: pd.DataFrame) -> Figure:
+    """Figs 7 and 10: a column for each method."""
+    figure, ax = subplots(size=(7.5, 4.2))
+    places = range(mape.shape[1])
+    _boxes(ax, [mape[name] for name in mape], places, [COLOURS.get(m, GREEN) for m in mape], 0.45)
+    names = [f"{fill(name, 12)}\nmean {mean:.2f}" for name, mean in mape.mean().items()]
+    ax.set(xticks=places, xticklabels=names)
+    legend_above(figure, ax)
+    return figure
+
+
+def plot_label_counts(labels: np.ndarray) -> Figure:
+    """Fig. 4."""
+    figure, ax = subplots(size=(7.5, 3.5))
+    counts = label_counts(labels)
+    ax.bar_label(ax.bar(counts.index, counts))
+    ax.axhline(len(labels) / N_LABELS, color=BLACK, ls="--", lw=1, label="if all were equal")
+    ax.set(xlabel="Pseudo-label", ylabel="Training subseries", xticks=counts.index)
+    legend_above(figure, ax)
+    return figure
+
+
+def plot_count_against_mape(by_label: pd.DataFrame, fit: pd.DataFrame) -> Figure:
+    """Fig. 5. `fit` is statsmodels' summary frame, indexed by count."""
+    figure, ax = subplots()
+    low, high = fit["mean_ci_lower"], fit["mean_ci_upper"]
+    ax.fill_between(fit.index, low, high, color=ORANGE, alpha=0.2, lw=0, label="95% interval")
+    ax.plot(fit.index, fit["mean"], color=ORANGE, label="least-squares line")
+    for label, row in by_label.iterrows():
+        ax.plot(row["count"], row["mape"], "o", ms=14, color=BLUE, label="pseudo-label")
+        ax.text(row["count"], row["mape"], label, ha="center", va="center_baseline", color="white")
+    ax.set(xlabel="Training subseries with that label", ylabel="Mean test MAPE (%)", ylim=(0, None))
+    legend_above(figure, ax)
+    return figure
+
+
+def plot_balancing_flowchart(n_train: int) -> Figure:
+    """Fig. 6."""
+    b_num = n_train // N_LABELS
+    boxes = {
+        "input": (0, 0, f"N = {n_train} training\nsubseries", GREY),
+        "label": (1, 0, f"Label each (Eq. 3)\nbNum = N / {N_LABELS} = {b_num}", GREY),
+        "ask": (1, 1, f"For each label:\nat least {b_num}?", PINK),
+        "thin": (0, 1, f"Keep {b_num}, drawn\nwithout replacement", BLUE),
+        "keep": (2, 1, "Keep them all", BLUE),
+        "draw": (2, 2, "Draw the rest from\nother labels", ORANGE),
+        "scale": (2, 3, "Scale each by\nkey / randomKey (Eq. 4)", ORANGE),
+        "output": (0, 3, f"Balanced set:\n{b_num} for each label", GREEN),
+    }
+    arrows = [("input", "label"), ("label", "ask"), ("ask", "thin", "yes"), ("ask", "keep", "no")]
+    arrows += [("thin", "output"), *pairwise(["keep", "draw", "scale", "output"])]
+    return flowchart(boxes, arrows, (8, 4.2))
+
+
+def plot_balancing(before: np.ndarray, after: pd.DataFrame) -> Figure:
+    """Counts before balancing, after it, and by where the new subseries really land."""
+    figure, axes = subplots(1, 3, size=(9, 3.3), sharey=True)
+    kept = label_counts(after.loc[~after["synthetic"], "intended"].to_numpy())
+    axes[0].bar(kept.index, label_counts(before), label="measured")
+    for ax, column in zip(axes[1:], ["intended", "landed"], strict=True):
+        made = label_counts(after.loc[after["synthetic"], column].to_numpy())
+        ax.bar(kept.index, kept)
+        ax.bar(kept.index, made, bottom=kept, color=ORANGE, label="made by Eq. 4")
+    for ax, title in zip(axes, ["Before", "After, as intended", "After, by Eq. 3"], strict=True):
+        ax.set(title=title, xlabel="Pseudo-label", xticks=kept.index)
+    axes[0].set_ylabel("Training subseries")
+    legend_above(figure, *axes)
+    return figure
+
+
+def plot_by_subseries(mape: pd.DataFrame) -> Figure:
+    """Fig. 8: both arms along the drive, and their difference."""
+    figure, (top, bottom) = subplots(2, size=(8, 5), sharex=True, height_ratios=[3, 2])
+    place = mape.index.get_level_values("subseries")
+    for arm in (IMBALANCED, BALANCED):
+        top.plot(place, mape[arm], color=COLOURS[arm], lw=0.9, label=arm)
+    log_scale(top.yaxis)
+    top.set_ylabel(MAPE)
+    change = mape[BALANCED] - mape[IMBALANCED]
+    for side, fill_colour, label in ((change < 0, GREEN, "better"), (change > 0, RED, "worse")):
+        bottom.vlines(
+            place[side], 0, change[side], fill_colour, lw=1, label=f"balancing is {label}"
+        )
+    bottom.set(xlabel="Subseries, in drive order", ylabel="Balanced − imbalanced\n(MAPE points)")
+    legend_above(figure, top, bottom)
+    return figure
+
+
+def plot_by_label(mape: pd.DataFrame) -> Figure:
+    """Fig. 9: both arms, side by side, in each pseudo-label."""
+    figure, ax = subplots(size=(9, 4.3))
+    groups = mape.groupby("label")
+    labels = groups.size().index.to_numpy()
+    for arm, shift in ((IMBALANCED, -0.19), (BALANCED, 0.19)):
+        values = [group[arm] for _, group in groups]
+        ax.fill([], [], color=COLOURS[arm], alpha=0.6, label=arm)
+        _boxes(ax, values, labels + shift, [COLOURS[arm]] * len(labels), 0.32)
+    names = [f"{label}\n({size})" for label, size in groups.size().items()]
+    ax.set(xlabel="Pseudo-label (test subseries)", xticks=labels, xticklabels=names)
+    legend_above(figure, ax)
+    return figure

@@ -1,0 +1,64 @@
+"""Copy a complete run's results into notebooks/, figures/ and tables/."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tbmlib.paths import write_whole
+from tbmlib.workflow.runner import Notebook
+
+
+def publish(notebook: Notebook, files: Sequence[str], folder: Path) -> None:
+    """Publish one notebook, with its figures and tables, unless it was edited during the run."""
+    current = Notebook.read(notebook.path) if notebook.path.exists() else None
+    if current is None or current.sources != notebook.sources:
+        print(f"{notebook.path.name} was edited during the run, so it is left as it is.")
+        return
+    executed = Notebook.read(folder / "notebooks" / notebook.path.name)
+    _replace(notebook.path, with_outputs(current, executed))
+    for name in files:
+        if name.startswith(("figures/", "tables/")):
+            _replace(notebook.path.parents[1] / name, (folder / name).read_bytes())
+
+
+def with_outputs(source: Notebook, executed: Notebook) -> bytes:
+    """The source with the run's outputs, and so without the injected cell or any timing."""
+    cells, count = [], 0
+    for cell, run in zip(source.content["cells"], executed.content["cells"], strict=True):
+        metadata = {
+            k: v for k, v in cell["metadata"].items() if k not in {"execution", "papermill"}
+        }
+        cells.append({**cell, "metadata": metadata})
+        if cell["cell_type"] == "code":
+            count += 1
+            cells[-1].update(execution_count=count, outputs=_settled(run["outputs"], count))
+    content = {**source.content, "cells": cells}
+    return (json.dumps(content, indent=1, sort_keys=True, ensure_ascii=False) + "\n").encode(
+        "utf-8"
+    )
+
+
+def _settled(outputs: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
+    """Outputs without progress bars, and with streams joined however they were flushed."""
+    joined: list[dict[str, Any]] = []
+    for output in outputs:
+        if output["output_type"] != "stream":
+            numbered = {"execution_count": count} if "execution_count" in output else {}
+            joined.append({**output, **numbered})
+        elif joined and joined[-1].get("name") == output["name"]:
+            joined[-1]["text"] += "".join(output["text"])
+        else:
+            joined.append({**output, "text": "".join(output["text"])})
+    for stream in (output for output in joined if "text" in output):
+        # A progress bar redraws its line after a carriage return.
+        text = stream["text"]
+        text = re.sub(r"\r[^\n]*\n?", "", text) if stream["name"] == "stderr" else text
+        stream["text"] = text.splitlines(keepends=True)
+    return [output for output in joined if output.get("text", True)]
+
+
+def _replace(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        write_whole(path, content)
