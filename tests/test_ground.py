@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from tbmlib.ground import metrics, uncertainty
+from tbmlib.ground.boosting import Candidate, catboost, fit_candidate
+from tbmlib.ground.features import Part, prepare, split_rings
+from tbmlib.ground.models import first_tree, fit_models
+from tbmlib.ground.tuning import Search, best_trials, tune
+from tbmlib.published import published
+
+SMALL = Search(trials=13, lowest=Candidate(2, 1, 0.01), highest=Candidate(12, 3, 0.3))
+
+
+@pytest.fixture(scope="module")
+def parts(rings):
+    return prepare(rings)
+
+
+@pytest.fixture(scope="module")
+def model(parts):
+    return LogisticRegression().fit(parts[0].components, parts[0].truth)
+
+
+def test_the_published_matrix_gives_the_published_scores():
+    ours = metrics.scores(published("ground", "confusion"))
+    headline = published("ground", "table5").loc["NGOpt-CatBoost"]
+    np.testing.assert_allclose(ours.loc["overall"], headline, atol=5e-5)
+    np.testing.assert_allclose(ours[1:], published("ground", "class_scores"), atol=5e-5)
+
+
+def test_the_published_matrix_gives_the_published_intervals():
+    bands = metrics.bootstrap(published("ground", "confusion"), draws=20_000).loc["overall"]
+    paper = published("ground", "bootstrap_test")
+    np.testing.assert_allclose(bands[paper.columns], paper, atol=0.005)
+
+
+def test_scores_and_areas_agree_with_scikit_learn(model, parts):
+    test = parts[1]
+    predicted, proba = model.predict(test.components), model.predict_proba(test.components)
+    macro = sk.precision_recall_fscore_support(test.truth, predicted, average="macro")[:2]
+    ours = metrics.scores(metrics.confusion(model, test)).loc["overall"]
+    assert ours.tolist() == pytest.approx([sk.accuracy_score(test.truth, predicted), *macro])
+    areas = metrics.roc_curves(proba, test).groupby("curve")["auc"].first()
+    for average in ("macro", "micro"):
+        expected = sk.roc_auc_score(test.truth, proba, multi_class="ovr", average=average)
+        assert areas[f"{average} average"] == pytest.approx(expected)
+
+
+def test_calibration_worked_on_paper():
+    # Two bins: 0.2 against 1/4 with four rings, and 1.0 against 0 with one.
+    result = metrics.calibration([0.2, 0.2, 0.2, 0.2, 1.0], [0, 0, 0, 1, 0])
+    expected = {"brier": 1.76 / 5, "ece": 0.24, "rmsce": np.sqrt(0.202), "mce": 1}
+    assert result.to_dict() == pytest.approx(expected)
+
+
+def test_inside_a_class_the_ece_is_only_the_shortfall_from_one(model, parts):
+    test = parts[1]
+    proba = model.predict_proba(test.components)
+    inside = metrics.calibration_by_class(proba, test, inside_class=True)
+    assert inside["ece"].iloc[0] == pytest.approx(1 - proba[test.truth == 0, 0].mean())
+
+
+def test_test_rings_do_not_shape_the_components(rings, parts):
+    train, test = split_rings(rings)
+    assert (len(train), len(test)) == (957, 240)
+    spoiled = rings.copy()
+    spoiled.loc[test.index, "FPI"] *= 100
+    np.testing.assert_array_equal(prepare(spoiled)[0].components, parts[0].components)
+
+
+def test_tuning_is_fair_and_independent_of_the_workers(parts, tmp_path, monkeypatch):
+    runs = []
+    for workers in "12":
+        monkeypatch.setenv("TBMLIB_WORKERS", workers)
+        monkeypatch.setenv("TBMLIB_BUILD", str(tmp_path / workers))
+        runs.append(tune(parts[0], SMALL))
+    pd.testing.assert_frame_equal(*runs, check_exact=True)
+    trials = runs[0]
+    assert trials.groupby("optimiser").size().to_dict() == {"INFO": 13, "NGOpt": 13, "Optuna": 13}
+    assert trials["iterations"].between(2, 12).all() and trials["depth"].between(1, 3).all()
+    assert set(trials.loc[trials["pruned"], "optimiser"]) == {"Optuna"}
+
+    # Eq. 10, by scikit-learn's own folds.
+    best, train = best_trials(trials).reset_index().to_dict("records")[0], parts[0]
+    model = catboost(0, border_count=32, **{name: best[name] for name in Candidate._fields})
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    right = cross_val_predict(model, train.components, train.truth, cv=folds).ravel() == train.truth
+    by_fold = [right[rows].mean() for _, rows in folds.split(train.truth, train.truth)]
+    assert best["fitness"] == pytest.approx(np.mean(by_fold))
+
+
+def test_a_pruned_trial_is_never_chosen():
+    trials = {"optimiser": "x", "trial": [1, 2], "fitness": [0.8, 0.9], "pruned": [False, True]}
+    assert best_trials(pd.DataFrame(trials))["trial"].tolist() == [1]
+
+
+def test_an_unknown_model_is_named(parts):
+    with pytest.raises(ValueError, match="'Catboost' is not a model"):
+        fit_models(parts[0], SMALL, ["Catboost"])
+
+
+def test_the_drawn_tree_is_the_real_one(parts):
+    train = parts[0]
+    tree = fit_candidate(train.components, train.truth, Candidate(1, 3, 0.3), 32, 0)
+    questions, leaves = first_tree(tree)
+    answers = train.components[:, questions["component"] - 1] > questions["border"].to_numpy()
+    leaf = answers @ [4, 2, 1]
+    assert np.bincount(leaf, minlength=8).tolist() == leaves["rings"].tolist()
+    favoured = leaves.drop(columns="rings").to_numpy().argmax(axis=1)
+    np.testing.assert_array_equal(favoured[leaf], tree.predict(train.components).ravel())
+
+
+def test_the_flip_rate_of_a_known_boundary():
+    # The boundary is at 1. A ring at 1.05 crosses it when its factor is below 1 / 1.05.
+    model = LogisticRegression().fit([[0.0], [2.0]], [0, 1])
+    model.coef_[:], model.intercept_[:] = 10, -10
+    part = Part(np.array([[1.05], [2.0]]), np.array([1, 1]), ("a", "b"), np.arange(2))
+    draws = uncertainty.perturb(model, part, amplitude=0.1, draws=20_000)
+    result = uncertainty.true_class_stability(model.predict_proba(part.components), draws, part)
+    assert result["flip_rate"].tolist() == pytest.approx([(1 / 1.05 - 0.9) / 0.2, 0], abs=0.01)
+    edges = model.predict_proba([[1.05 * 0.905], [1.05 * 1.095]])[:, 1]
+    assert result["piw95"][0] == pytest.approx(np.ptp(edges), abs=0.005)
+
+
+def test_regimes_need_all_three_and_the_trigger_both():
+    rings = {"probability": [0.9, 0.8, 1, 1], "piw95": [0, 0, 0.3, 0], "flip_rate": [0, 0, 0, 0.1]}
+    rings = pd.DataFrame(rings)
+    assert uncertainty.regimes(rings, 0.9, 0.1, 0.01).tolist() == ["high confidence"] + 3 * [
+        "ambiguous"
+    ]
+    rough = rings + np.array([[0, 0.3, 0.1], [0, 0.3, 0], [0, 0, 0.1], [0, 0, 0]])
+    assert uncertainty.triggered(rings, rough, 0.05, 0.2).tolist() == [True, False, False, False]

@@ -1,0 +1,130 @@
+"""The command, on small projects of one notebook."""
+
+import json
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from conftest import command
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from tbmlib.data import load
+from tbmlib.workflow.cli import main
+
+BEGIN = """
+import pandas as pd
+from tbmlib import notebook
+notebook.choose_data = lambda data: data  # these notebooks read no files
+data = notebook.begin(globals())
+"""
+SAVE = """
+from tbmlib.jobs import progress
+with progress("Fits", 1) as bar:
+    bar.update()
+notebook.save_table(pd.DataFrame({"epochs": [epochs]}), "torque/result")
+"""
+
+
+def write(project, *cells, epochs=400):
+    parameters = new_code_cell(
+        f'data = "auto"\nepochs = {epochs}', metadata={"tags": ["parameters"]}
+    )
+    cells = [new_markdown_cell("# Title"), parameters, *map(new_code_cell, [BEGIN, *cells])]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    path = project / "notebooks/11_test.ipynb"
+    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, empty_cache):
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(load, "choose_data", lambda data: "field" if data == "auto" else data)
+    return tmp_path
+
+
+def test_a_full_field_run_publishes_the_same_bytes_each_time(project, capsys):
+    path = write(project, SAVE)
+    assert main(["run"]) == 0
+    assert "Fits" in capsys.readouterr().err
+    first = path.read_bytes()
+    nbformat.validate(json.loads(first))
+    assert (project / "tables/torque/result.csv").read_bytes() == b"epochs\n400\n"
+    assert b"execute_result" in first
+    for trace in (b"injected", b"papermill", b"iopub", b"it/s", str(project).encode()):
+        assert trace not in first
+
+    assert main(["run"]) == 0
+    assert "Running" not in capsys.readouterr().out
+    (project / "build/field-full/tables/torque/result.csv").write_bytes(b"from JupyterLab")
+    assert main(["run"]) == 0
+    assert "Running" in capsys.readouterr().out
+    assert path.read_bytes() == first
+
+
+@pytest.mark.parametrize(
+    ("arguments", "epochs", "result"),
+    [
+        ("--data simulated", 400, "400,Simulated data"),
+        ("--budget tiny", 400, "1,Reduced budget"),
+        ("", 7, "7,Reduced budget"),
+        ("-p epochs 500", 400, "500"),
+    ],
+)
+def test_no_other_run_publishes(project, arguments, epochs, result):
+    path = write(project, SAVE, epochs=epochs)
+    before = path.read_bytes()
+    assert main(["run", *arguments.split()]) == 0
+    [table] = project.glob("build/*/tables/torque/result.csv")
+    assert table.read_text(encoding="utf-8").splitlines()[1] == result
+    assert path.read_bytes() == before
+    assert not (project / "tables").exists()
+
+
+def test_a_failure_shows_its_cell_and_keeps_the_last_good_results(project, capsys):
+    write(project, SAVE)
+    main(["run"])
+    good = {p: p.read_bytes() for p in project.glob("build/*/[nt]*/**/*.*")}
+    path = write(project, SAVE, "torque = 1 / 0", epochs=401)
+    source = path.read_bytes()
+    assert main(["run"]) == 1
+    assert "torque = 1 / 0\n\nZeroDivisionError" in capsys.readouterr().err
+    assert len(good) == 2 and all(p.read_bytes() == content for p, content in good.items())
+    assert path.read_bytes() == source
+
+
+def test_a_dead_kernel_is_reported(project, capsys):
+    write(project, "import os; os._exit(1)")
+    assert main(["run"]) == 1
+    assert "ran out of memory" in capsys.readouterr().err
+
+
+def test_a_notebook_edited_during_the_run_is_left_alone(project):
+    edit = (
+        "p = Path('notebooks/11_test.ipynb'); p.write_bytes(p.read_bytes().replace(b'# T', b'# Y'))"
+    )
+    path = write(project, "from pathlib import Path", edit, SAVE)
+    assert main(["run"]) == 0
+    notebook = nbformat.read(path, 4)
+    assert notebook.cells[0].source == "# Yitle"
+    assert not notebook.cells[-1].outputs
+
+
+def test_a_misspelt_parameter_is_an_error(project, capsys):
+    path = write(project, SAVE)
+    assert main(["run", "-p", "epoch", "3"]) == 1
+    assert "Did you mean 'epochs'?" in capsys.readouterr().err
+    plain = [sys.executable, "-m", "papermill", path, "out.ipynb", "-p", "epoch", "3"]
+    done = subprocess.run(plain, capture_output=True)
+    assert done.returncode and b"Did you mean 'epochs'?" in done.stderr
+
+
+def test_a_registered_kernel_of_another_environment_is_ignored(project):
+    write(project, SAVE)
+    (project / "kernels/python3").mkdir(parents=True)
+    spec = {"argv": ["no-such-python"], "display_name": "Other", "language": "python"}
+    (project / "kernels/python3/kernel.json").write_text(json.dumps(spec), encoding="utf-8")
+    done = command("run", "--data", "simulated", cwd=project, JUPYTER_PATH=project)
+    assert done.returncode == 0, done.stderr

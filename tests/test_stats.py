@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal, stats
+
+from tbmlib.stats import against, block_interval, paired_test, summarise
+
+
+def test_summary_worked_on_paper():
+    row = summarise(pd.DataFrame({"a": [1, 2, 3, 4, 10]})).loc["a"]
+    assert row.tolist() == [4, 1, 2, 3, 4, 10, 2]
+
+
+def test_paired_test_worked_on_paper():
+    # The changes -1, -2, -3, +4, -5 put 4 of the 15 ranks on the rising side.
+    result = paired_test(np.zeros(6), [-1, -2, -3, 4, -5, 0])
+    assert result["statistic"] == 4
+    assert result["effect"] == pytest.approx((4 - 11) / 15)
+    assert result["p"] == pytest.approx(14 / 32)
+
+
+def test_identical_scores_are_no_evidence():
+    assert paired_test([1, 2], [1, 2])[["p", "effect", "low", "high"]].tolist() == [1, 0, 0, 0]
+
+
+def test_blocks_of_one_agree_with_scipy_and_longer_ones_widen():
+    values = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=600))
+    plain = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
+    assert block_interval(values, block=1) == pytest.approx(tuple(plain), abs=0.03)
+    assert np.ptp(block_interval(values, block=30)) > 2.5 * np.ptp(plain)
+
+
+def test_comparisons_are_holm_corrected():
+    base = np.arange(6.0)
+    tests = against(pd.DataFrame({"a": base, "b": 2 * base + 1, "c": base}), "a")
+    assert tests["p_holm"].tolist() == pytest.approx([2 * 2 / 64, 1])

@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import minutes_of
+from sklearn.metrics import mean_absolute_percentage_error
+
+from tbmlib.torque import subseries as sub
+from tbmlib.torque.balancing import (
+    ARMS,
+    BALANCED,
+    balance,
+    resample_windows,
+    scale_factor,
+    training_windows,
+)
+from tbmlib.torque.experiment import mean_over_seeds, score_sizes
+from tbmlib.torque.lstm import Settings, train_lstm
+
+
+@pytest.fixture(scope="module")
+def train():
+    """Thirty subseries: 2 of label 2, 8 of label 5 and 20 of label 10."""
+    levels = np.repeat([0.15] * 2 + [0.45] * 8 + [0.95] * 20, 60)
+    noise = np.random.default_rng(0).uniform(0.99, 1.01, len(levels))
+    return sub.cut_subseries(minutes_of(levels * noise))
+
+
+def test_eq_2():
+    assert sub.mape([100, 200], [110, 150]) == pytest.approx((10 + 25) / 2)
+    actual, forecast = np.random.default_rng(0).uniform(1, 2, (2, 50))
+    expected = 100 * mean_absolute_percentage_error(actual, forecast)
+    assert sub.mape(actual, forecast) == pytest.approx(expected)
+
+
+def test_eq_3():
+    assert sub.label_of([0.38, 0.1 + 0.2, 0.301, 0, 1.4]).tolist() == [4, 3, 4, 1, 10]
+
+
+def test_eq_4_as_printed_can_miss_its_label():
+    assert 0.11 * scale_factor(key=10, random_key=2) == pytest.approx(0.55)
+
+
+def test_minutes_leave_out_standstills_start_up_and_shut_down():
+    torque = minutes_of([1, 2, 3, 4, 5, 6, 0, 0, 1, 2, 3, 7, 8])
+    idle = (0 * torque).shift(freq="30s")
+    log = pd.concat([torque, idle]).sort_index().to_frame()
+    assert sub.steady_minutes(sub.minute_means(log)).tolist() == [4, 5, 7]
+
+
+def test_sixty_values_give_54_windows_and_none_spans_a_stop():
+    whole = minutes_of(np.arange(1, 62))
+    assert len(sub.make_windows(sub.cut_subseries(whole))) == 54
+    windows = sub.make_windows(sub.cut_subseries(whole.drop(whole.index[30])))
+    assert len(windows) == 48
+    assert (np.diff(windows.values) == 1).all()
+
+
+def test_the_scale_comes_from_the_training_part_alone(train):
+    first, rest = sub.split_subseries(train, 10)
+    assert first.torque.max() == 1
+    assert rest.torque.min() > 2
+    with pytest.raises(ValueError, match="gives 30 subseries"):
+        sub.split_subseries(train, 30)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_balancing_follows_the_flowchart(train, seed):
+    labels = sub.pseudo_labels(train)
+    made = balance(train, labels, seed)
+    source = made.subseries.number
+    assert sub.label_counts(made.labels).tolist() == [3] * 10
+    assert sorted(made.labels[~made.synthetic]) == [2, 2, 5, 5, 5, 10, 10, 10]
+    assert len(set(source[~made.synthetic])) == 8
+    expected = train.torque[source] * (made.labels / labels[source])[:, None]
+    np.testing.assert_allclose(made.subseries.torque, expected)
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_no_copy_of_a_fitted_window_reaches_validation(train, arm):
+    fit, validation = training_windows(train, arm, 6, seed=0)
+    shapes = [{tuple(row) for row in (w / w[:, :1]).round(9)} for w in (fit, validation)]
+    assert not shapes[0] & shapes[1]
+
+
+def test_windows_are_split_four_to_one(train):
+    assert [len(part) for part in training_windows(train, ARMS[0], 6, seed=0)] == [1296, 324]
+
+
+@pytest.mark.parametrize("arm", [*ARMS[1:-1], BALANCED])
+def test_each_arm_evens_out_the_labels(train, arm):
+    fit, _ = training_windows(train, arm, 6, seed=0)
+    counts = sub.label_counts(sub.label_of(fit.mean(axis=1)))[[2, 5, 10]]
+    assert counts.max() / counts.min() < (2 if arm == BALANCED else 1.01)
+
+
+def test_smote_copes_with_labels_that_lack_five_neighbours():
+    values, labels = np.arange(12.0)[:, None], np.array([1] + [2] * 3 + [3] * 8)
+    assert len(resample_windows(values, labels, "SMOTE", 0)) == 1 + 8 + 8
+
+
+def test_the_lstm_learns_stops_early_and_keeps_its_best_weights():
+    windows = np.random.default_rng(0).uniform(size=(400, 7))
+    windows[:, -1] = windows[:, -2]
+    fit, validation = windows[:300], windows[300:]
+    settings = Settings(layers=1, neurons=8, learning_rate=0.05, epochs=200, patience=3)
+    run = train_lstm(fit, validation, validation[:, :-1], settings, seed=0)
+    assert len(run.validation_loss) == run.validation_loss.argmin() + 1 + 3 < 200
+    loss = np.mean((run.forecast - validation[:, -1]) ** 2)
+    assert loss == pytest.approx(run.validation_loss.min(), rel=1e-3)
+    assert loss < 0.05 * validation[:, -1].var()
+    other = train_lstm(fit, validation, validation[:, :-1], replace(settings, epochs=1), seed=1)
+    assert other.validation_loss[0] != run.validation_loss[0]
+
+
+def test_all_sizes_are_scored_on_the_same_subseries(train):
+    scores = score_sizes(train, [5, 20], Settings(layers=1, neurons=4, epochs=1), n_seeds=2)
+    table = mean_over_seeds(scores, by="n_train")
+    assert table.index.tolist() == list(range(20, 30))
+    assert table.notna().all(axis=None)
