@@ -1,11 +1,13 @@
 """The paper's way to balance a training set, and the four that it is compared with."""
 
 import warnings
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tbmlib.seeding import seeded
 from tbmlib.torque.subseries import N_LABELS, Subseries, make_windows, pseudo_labels
 
 IMBALANCED, BALANCED = "Imbalanced", "Balanced"
@@ -53,29 +55,42 @@ def validation_minutes(train: Subseries, n_inputs: int, seed: int) -> np.ndarray
 
 
 def training_windows(
-    train: Subseries, arm: str, n_inputs: int, seed: int
+    train: Subseries, arm: Any, n_inputs: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The windows that one arm fits and validates on: split 4:1, and only then resampled."""
-    if arm not in ARMS:
+    """The windows that one arm fits and validates on: split 4:1, and only then resampled.
+
+    An arm is one of ARMS, a function of (subseries, seed), or an object with `fit_resample`.
+    """
+    of_windows = hasattr(arm, "fit_resample") or arm in LIBRARY_ARMS
+    if not (of_windows or callable(arm) or arm in ARMS):
         raise ValueError(f"{arm!r} is not an arm. Choose from {', '.join(ARMS)}.")
-    labels = pseudo_labels(train)
-    subseries = balance(train, labels, seed).subseries if arm == BALANCED else train
+    labels, subseries = pseudo_labels(train), train
+    if arm == BALANCED:
+        subseries = balance(train, labels, seed).subseries
+    elif callable(arm) and not of_windows:
+        subseries = arm(deepcopy(train), seed)
+        if not isinstance(subseries, Subseries):
+            raise TypeError("Return subseries: made by indexing, `scaled` or `with_torque`.")
     windows = make_windows(subseries, n_inputs)
     held_out = np.isin(windows.minute, validation_minutes(train, n_inputs, seed))
     fit, validation = (
         resample_windows(windows.values[part], labels[windows.row[part]], arm, seed)
-        if arm in LIBRARY_ARMS
+        if of_windows
         else windows.values[part]
         for part in (~held_out, held_out)
     )
+    if not all(len(part) and np.isfinite(part).all() for part in (fit, validation)):
+        raise ValueError("Resampling left no windows, or left values that are not finite.")
     return fit, validation
 
 
-def resample_windows(values: np.ndarray, labels: np.ndarray, arm: str, seed: int) -> np.ndarray:
-    """Run one of imbalanced-learn's samplers, with each window as a row."""
+def resample_windows(values: np.ndarray, labels: np.ndarray, arm: Any, seed: int) -> np.ndarray:
+    """Run one of imbalanced-learn's samplers, or a user's own, with each window as a row."""
     from imblearn.over_sampling import SMOTE, RandomOverSampler
     from imblearn.under_sampling import ClusterCentroids, RandomUnderSampler
 
+    if not isinstance(arm, str):
+        return np.asarray(seeded(arm, seed).fit_resample(values, labels)[0], dtype=float)
     kinds, counts = np.unique(labels, return_counts=True)
     if len(kinds) < 2 or counts.max() < 2:
         return values

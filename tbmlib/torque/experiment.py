@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
-from tbmlib.jobs import run_jobs
+from tbmlib.jobs import run_afresh, run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.lstm import Settings, Training, train_lstm
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries, subseries_mape
 
 PERSISTENCE = "Last minute"
+Case = tuple[Any, int, int]  # arm, training size, seed
 
 
-def train_cases(
-    subseries: Subseries, cases: Sequence[tuple[str, int, int]], settings: Settings
-) -> list[Training]:
+def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> list[Training]:
     """Train on each (arm, training size, seed), and forecast all later subseries."""
     splits = {size: split_subseries(subseries, size) for _, size, _ in cases}
     inputs = {n: make_windows(test, settings.n_inputs).inputs for n, (_, test) in splits.items()}
@@ -24,26 +24,27 @@ def train_cases(
         partial(training_windows, splits[size][0], arm, settings.n_inputs, seed)
         for arm, size, seed in cases
     ]
+    # A user's resampler always runs. What it returns is the key of the fit, which is the slow part.
+    run = run_jobs if all(isinstance(arm, str) for arm, _, _ in cases) else run_afresh
     fits = [
         partial(train_lstm, fit, validation, inputs[size], settings, seed)
-        for (fit, validation), (_, size, seed) in zip(run_jobs(resampling), cases, strict=True)
+        for (fit, validation), (_, size, seed) in zip(run(resampling), cases, strict=True)
     ]
     return run_jobs(fits, "LSTM runs")
 
 
-def _score(
-    subseries: Subseries, cases: Sequence[tuple[str, int, int]], settings: Settings
-) -> pd.DataFrame:
+def _score(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> pd.DataFrame:
     scores = []
     for (arm, size, seed), run in zip(cases, train_cases(subseries, cases, settings), strict=True):
         test = split_subseries(subseries, size)[1]
         errors = subseries_mape(test, make_windows(test, settings.n_inputs), run.forecast)
-        scores.append(errors.assign(arm=arm, n_train=size, seed=seed))
+        name = arm if isinstance(arm, str) else getattr(arm, "__name__", type(arm).__name__)
+        scores.append(errors.assign(arm=name, n_train=size, seed=seed))
     return pd.concat(scores, ignore_index=True)
 
 
 def score_arms(
-    subseries: Subseries, n_train: int, arms: Sequence[str], settings: Settings, n_seeds: int
+    subseries: Subseries, n_train: int, arms: Sequence[Any], settings: Settings, n_seeds: int
 ) -> pd.DataFrame:
     """The MAPE of each test subseries, for each arm and seed."""
     return _score(subseries, list(product(arms, [n_train], range(n_seeds))), settings)

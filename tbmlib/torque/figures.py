@@ -122,10 +122,10 @@ def plot_training_sizes(mape: pd.DataFrame) -> Figure:
 
 def plot_methods(mape: pd.DataFrame) -> Figure:
     """Figs 7 and 10: a column for each method."""
-    figure, ax = subplots(size=(7.5, 4.2))
+    figure, ax = subplots(size=(max(7.5, 1.25 * mape.shape[1]), 4.2))
     places = range(mape.shape[1])
     _boxes(ax, [mape[name] for name in mape], places, [COLOURS.get(m, GREEN) for m in mape], 0.45)
-    names = [f"{fill(name, 12)}\nmean {mean:.2f}" for name, mean in mape.mean().items()]
+    names = [f"{fill(name, 11)}\nmean {mean:.2f}" for name, mean in mape.mean().items()]
     ax.set(xticks=places, xticklabels=names)
     legend_above(figure, ax)
     return figure
@@ -135,7 +135,9 @@ def plot_label_counts(labels: np.ndarray) -> Figure:
     """Fig. 4."""
     figure, ax = subplots(size=(7.5, 3.5))
     counts = label_counts(labels)
-    ax.bar_label(ax.bar(counts.index, counts))
+    ax.bar_label(
+        ax.bar(counts.index, counts), padding=2, bbox={"fc": "white", "ec": "none", "pad": 1}
+    )
     ax.axhline(len(labels) / N_LABELS, color=BLACK, ls="--", lw=1, label="if all were equal")
     ax.set(xlabel="Pseudo-label", ylabel="Training subseries", xticks=counts.index)
     legend_above(figure, ax)
@@ -213,9 +215,11 @@ def plot_by_label(mape: pd.DataFrame) -> Figure:
     figure, ax = subplots(size=(9, 4.3))
     groups = mape.groupby("label")
     labels = groups.size().index.to_numpy()
-    for arm, shift in ((IMBALANCED, -0.19), (BALANCED, 0.19)):
-        values = [group[arm] for _, group in groups]
+    shifts = {IMBALANCED: -0.19, BALANCED: 0.19}
+    for arm in shifts:
         ax.fill([], [], color=COLOURS[arm], alpha=0.6, label=arm)
+    for arm, shift in shifts.items():
+        values = [group[arm] for _, group in groups]
         _boxes(ax, values, labels + shift, [COLOURS[arm]] * len(labels), 0.32)
     names = [f"{label}\n({size})" for label, size in groups.size().items()]
     ax.set(xlabel="Pseudo-label (test subseries)", xticks=labels, xticklabels=names)

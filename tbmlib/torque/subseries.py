@@ -31,7 +31,11 @@ class Subseries:
 
     def scaled(self, factors: ArrayLike) -> "Subseries":
         """Each subseries times its factor."""
-        return replace(self, torque=self.torque * np.reshape(factors, (-1, 1)))
+        return self.with_torque(self.torque * np.reshape(factors, (-1, 1)))
+
+    def with_torque(self, torque: ArrayLike) -> "Subseries":
+        """The same minutes with other values."""
+        return replace(self, torque=np.asarray(torque, dtype=float).reshape(self.torque.shape))
 
 
 @dataclass(frozen=True)

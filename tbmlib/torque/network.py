@@ -1,0 +1,93 @@
+"""A committee of small networks, trained in torch and kept as plain arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+MEMBERS = 5
+LAYERS = ("in", "in_bias", "out", "straight", "bias")
+Weights = dict[str, np.ndarray]
+
+
+def _forward(weights: Any, inputs: Any, sigmoid: Callable[[Any], Any]) -> Any:
+    """Outputs (member, row, output): one hidden layer, beside a straight path."""
+    hidden = inputs @ weights["in"] + weights["in_bias"]
+    straight = inputs @ weights["straight"] + weights["bias"]
+    return (hidden * sigmoid(hidden)) @ weights["out"] + straight
+
+
+def outputs(weights: Weights, inputs: np.ndarray, member: np.ndarray | None = None) -> np.ndarray:
+    """The committee's mean or, for each row, the answer of the given member."""
+    results = []
+    for start in range(0, len(inputs), 4096):
+        rows = slice(start, start + 4096)
+        each = _forward(weights, inputs[rows].astype(float), expit)
+        chosen = None if member is None else (member[rows], np.arange(each.shape[1]))
+        results.append(each.mean(axis=0) if chosen is None else each[chosen])
+    return np.concatenate(results)
+
+
+def train(
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    member: np.ndarray,
+    importance: np.ndarray,
+    loss: Callable[[Any, Any], Any],
+    n_outputs: int,
+    neurons: int,
+    steps: int,
+    seed: int,
+) -> Weights:
+    """Each member never learns from its own rows, and keeps the weights that suit them best.
+
+    `loss` maps outputs and targets to one value for each row. A short log therefore stops
+    early, at worst with the untrained weights, whose outputs are all zero.
+    """
+    import torch
+
+    rng = np.random.default_rng(seed)
+    size = inputs.shape[1]
+    start = {
+        "in": rng.normal(0, 0.5 / np.sqrt(size), (MEMBERS, size, neurons)),
+        "in_bias": np.zeros((MEMBERS, 1, neurons)),
+        "out": np.zeros((MEMBERS, neurons, n_outputs)),
+        "straight": np.zeros((MEMBERS, size, n_outputs)),
+        "bias": np.zeros((MEMBERS, 1, n_outputs)),
+    }
+    weights = {
+        k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in start.items()
+    }
+    x, y = (torch.tensor(array, dtype=torch.float32) for array in (inputs, targets))
+
+    def draw(allowed: np.ndarray, count: int) -> Any:
+        chances = allowed * importance
+        return torch.tensor(np.array([rng.choice(len(p), count, p=p / p.sum()) for p in chances]))
+
+    mine = member == np.arange(MEMBERS)[:, None]
+    own, others = draw(mine, 8192), draw(~mine, 256 * steps)
+    optimiser = torch.optim.AdamW(weights.values(), 0.01, weight_decay=1, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    best, lowest = start, np.full(MEMBERS, np.inf)
+    checks = {0, *(round(steps / 2**k) for k in range(7))}
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # as fast at this size, and the same bits on any number of cores
+    try:
+        for step in range(steps + 1):
+            if step in checks:
+                with torch.no_grad():
+                    held_out = loss(_forward(weights, x[own], torch.sigmoid), y[own]).mean(dim=1)
+                better = held_out.numpy() < lowest
+                lowest = np.minimum(lowest, held_out.numpy())
+                for name, values in weights.items():
+                    best[name][better] = values.detach().numpy()[better]
+            if step < steps:
+                batch = others[:, 256 * step : 256 * (step + 1)]
+                optimiser.zero_grad()
+                loss(_forward(weights, x[batch], torch.sigmoid), y[batch]).mean().backward()
+                optimiser.step()
+                schedule.step()
+    finally:
+        torch.set_num_threads(threads)
+    return {name: values.astype(np.float32) for name, values in best.items()}

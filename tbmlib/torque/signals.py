@@ -1,0 +1,231 @@
+"""What the forecaster knows at the end of each minute of boring.
+
+Torque enters only through ratios, so no signal depends on its level or its unit. Saved
+forecasters rely on these definitions: changing one means a new format in storage.py.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.data.mechanics import is_boring
+
+CHANNELS = ("torque", "thrust", "rpm", "advance_rate")
+SLOTS = 12  # of five seconds each, in a minute
+HOUR = 60 * SLOTS
+SOURCES = ("torque minutes", "other channels", "within the minute", "cutterhead turn", "stops")
+CLUES = (
+    "torque turn", "torque part turn", "torque mean 10", "thrust turn since slot 2",
+    "advance_rate turn", "advance_rate slot 0", "advance_rate turn since slot 2",
+)  # fmt: skip
+Signals = Iterator[tuple[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Minutes:
+    """The boring minutes of a log, with each channel's mean and its course within the minute."""
+
+    index: pd.DatetimeIndex
+    clock: np.ndarray  # whole minutes since 1970
+    means: dict[str, np.ndarray]
+    slots: dict[str, np.ndarray]  # (minute, slot); a slot with no reading repeats its neighbour
+    filled: np.ndarray  # (minute, slot): whether it had a boring reading
+    ring: np.ndarray | None
+
+    @cached_property
+    def run_start(self) -> np.ndarray:
+        return _latest(np.diff(self.clock, prepend=self.clock[:1] - 2) > 1)
+
+    def back(self, lag: int) -> np.ndarray:
+        """The row `lag` minutes earlier, or the first of the run if it is younger than that."""
+        return np.maximum(np.arange(len(self.clock)) - lag, self.run_start)
+
+    def recent(self, values: np.ndarray, span: int) -> Any:
+        return pd.Series(values, self.index).rolling(f"{span}min")
+
+    def change(self, horizon: int) -> np.ndarray:
+        """The log ratio of the torque `horizon` minutes later, or NaN if that is a standstill."""
+        level = pd.Series(np.log(self.means["torque"]), self.clock)
+        return level.reindex(self.clock + horizon).to_numpy() - level.to_numpy()
+
+
+def _latest(events: np.ndarray) -> np.ndarray:
+    """For each position, that of the latest event up to it."""
+    return np.maximum.accumulate(np.where(events, np.arange(len(events)), 0))
+
+
+def boring_minutes(log: pd.DataFrame, shift: int = 0) -> Minutes:
+    """Gather the readings by clock minute, after moving the clock on by `shift` seconds."""
+    boring = is_boring(log).to_numpy()
+    seconds = log.index.as_unit("s").asi8[boring] + shift
+    first = np.diff(seconds // 60, prepend=-(2**40)) > 0
+    clock, minute = seconds[first] // 60, np.cumsum(first) - 1
+    slot = minute * SLOTS + seconds % 60 * SLOTS // 60
+    means, slots = {}, {}
+    for name in (name for name in CHANNELS if name in log):
+        values = log[name].to_numpy(float, na_value=np.nan)[boring]
+        known = np.isfinite(values) & (values > 0)
+        sums, counts = (
+            np.bincount(slot[known], weights, len(clock) * SLOTS).reshape(-1, SLOTS)
+            for weights in (values[known], None)
+        )
+        with np.errstate(invalid="ignore"):
+            means[name] = sums.sum(axis=1) / counts.sum(axis=1)
+            slots[name] = pd.DataFrame(sums / counts).ffill(axis=1).bfill(axis=1).to_numpy()
+    filled = np.bincount(slot, minlength=len(clock) * SLOTS).reshape(-1, SLOTS) > 0
+    index = log.index[boring][first] - pd.to_timedelta(seconds[first] % 60, unit="s")
+    ring = log["ring"][boring].groupby(minute).last().to_numpy() if "ring" in log else None
+    return Minutes(index, clock, means, slots, filled, ring)
+
+
+def signals(minutes: Minutes, sources: Collection[str] = SOURCES) -> pd.DataFrame:
+    """One row for each minute. What is not known counts as "no change"."""
+    parts = [_roughness(minutes), _echoes(minutes)]
+    for name in minutes.means if "other channels" in sources else ["torque"]:
+        parts.append(_history(minutes, name))
+        if "within the minute" in sources:
+            parts.append(_course(minutes, name))
+        if "cutterhead turn" in sources and name != "rpm" and "rpm" in minutes.means:
+            parts.append(_turns(minutes, name))
+    if "stops" in sources:
+        parts.append(_stops(minutes))
+    table = {name: _tidy(values) for part in parts for name, values in part}
+    return pd.DataFrame(table | {name: _tidy(v) for name, v in _habits(minutes, table)})
+
+
+def _tidy(values: np.ndarray) -> np.ndarray:
+    # Rounding keeps the last bit, which moves with the unit of torque, from flipping a tree.
+    return np.nan_to_num(1.0 * values, posinf=0, neginf=0).round(5).astype(np.float32)
+
+
+def _roughness(minutes: Minutes) -> Signals:
+    level = np.log(minutes.means["torque"])
+    for span in (5, 20, 50):
+        steps = minutes.recent(np.abs(level - level[minutes.back(1)]), span)
+        yield f"roughness {span}", steps.mean().to_numpy()
+
+
+def _echoes(minutes: Minutes) -> Signals:
+    """The next step, if steps go on following earlier ones as they have in the last hour."""
+    level = np.log(minutes.means["torque"])
+    step = level - level[minutes.back(1)]
+    tame = np.tanh(step / 0.15)
+    power = minutes.recent(tame**2, 50).sum().to_numpy() + 0.05
+    for lag in range(1, 6):
+        likeness = minutes.recent(tame * tame[minutes.back(lag)], 50).sum().to_numpy() / power
+        yield f"torque echo {lag}", likeness * step[minutes.back(lag - 1)]
+
+
+def _habits(minutes: Minutes, known: dict[str, np.ndarray]) -> Signals:
+    """What the best clues have meant in the last hour, since that differs with the ground."""
+
+    def slope(effect: np.ndarray, cause: np.ndarray, caution: float) -> np.ndarray:
+        together, alone = (minutes.recent(x * cause, 50).sum().to_numpy() for x in (effect, cause))
+        return together / (alone + caution)
+
+    def step(name: str) -> np.ndarray:
+        return -0.15 * np.tanh(known[f"{name} lag 1"] / 0.15)
+
+    for clue in (clue for clue in CLUES if clue in known):
+        size = np.sqrt(minutes.recent(known[clue] ** 2, 50).mean().to_numpy()) + 1e-4
+        surprise = np.tanh(known[clue] / size / 2)
+        yield f"torque after {clue}", surprise * slope(step("torque"), surprise[minutes.back(1)], 2)
+    if "advance_rate lag 1" in known:
+        elasticity = slope(step("torque"), step("advance_rate"), 0.01)
+        yield "elasticity", elasticity
+        for clue in ("turn", "slot 0", "median", "turn since slot 1"):
+            if f"advance_rate {clue}" in known:
+                yield f"torque from advance {clue}", elasticity * known[f"advance_rate {clue}"]
+
+
+def _history(minutes: Minutes, name: str) -> Signals:
+    level = np.log(minutes.means[name])
+    if name in ("rpm", "advance_rate"):  # the operator's settings
+        yield f"{name} level", pd.Series(level).ffill().to_numpy()
+    for lag in (1, 3) if name == "rpm" else (1, 2, 3, 4, 5):
+        yield f"{name} lag {lag}", level[minutes.back(lag)] - level
+    for span in (10, 30, 60):
+        yield f"{name} mean {span}", minutes.recent(level, span).mean().to_numpy() - level
+    for statistic in () if name == "rpm" else ("min", "median", "max"):
+        yield f"{name} {statistic}", minutes.recent(level, 30).agg(statistic).to_numpy() - level
+
+
+def _backwards(minutes: Minutes, name: str) -> np.ndarray:
+    """The slots of the last three minutes, latest first, as ratios to the last minute's mean."""
+    slots = np.hstack([minutes.slots[name][minutes.back(lag), ::-1] for lag in range(3)])
+    return slots / minutes.means[name][:, None]
+
+
+def _course(minutes: Minutes, name: str) -> Signals:
+    slots = _backwards(minutes, name)
+    for start, end in pairwise((0, 1) if name == "rpm" else (0, 1, 2, 3, 4, 6, 9, 12, 18)):
+        yield f"{name} slot {start}", np.log(slots[:, start:end].mean(axis=1))
+    yield f"{name} spread", np.log(slots[:, :SLOTS]).std(axis=1)
+
+
+def _turns(minutes: Minutes, name: str) -> Signals:
+    """Loads swing once a turn as the cutters pass the same ground. A whole turn cancels that."""
+    slots = _backwards(minutes, name)
+    turn = np.nan_to_num(SLOTS / minutes.means["rpm"], nan=SLOTS).clip(1, 1.5 * SLOTS)
+    totals, rows = slots.cumsum(axis=1) - slots, np.arange(len(slots))
+
+    def total(age: np.ndarray) -> np.ndarray:
+        whole = age.astype(int).clip(max=slots.shape[1] - 1)
+        return totals[rows, whole] + (age - whole) * slots[rows, whole]
+
+    def turn_mean(age: np.ndarray | int) -> np.ndarray:
+        return (total(age + turn) - total(age + 0 * turn)) / turn
+
+    last = np.log(turn_mean(0))
+    yield f"{name} turn", last
+    for age in (1, 2, 3):
+        yield f"{name} turn since slot {age}", last - np.log(turn_mean(age))
+    yield f"{name} turn since turn", last - np.log(turn_mean(turn))
+    # The coming minute holds whole turns and a part of one. How did that part look before?
+    part = SLOTS % turn
+    excess = (
+        total((k + 1) * turn) - total((k + 1) * turn - part) - part * turn_mean(k * turn)
+        for k in range(2)
+    )
+    yield f"{name} part turn", sum(excess, np.zeros(len(rows))) / (2 * SLOTS)
+
+
+def _stops(minutes: Minutes) -> Signals:
+    """Torque drops after a stop and climbs back, even after one of a few seconds."""
+    rows, now = np.arange(len(minutes.clock)), (minutes.clock + 1) * SLOTS - 1
+    yield "run age", np.log1p((rows - minutes.run_start).clip(max=59))
+    if minutes.ring is not None:
+        ring_start = _latest(np.diff(minutes.ring, prepend=-1) != 0)
+        in_the_hour = np.searchsorted(minutes.clock, minutes.clock - 59)
+        yield "ring age", np.log1p(rows - np.maximum(ring_start, in_the_hour))
+
+    minute, slot = np.nonzero(minutes.filled)
+    time = minutes.clock[minute] * SLOTS + slot
+    gap = np.diff(time, prepend=time[:1] - HOUR).clip(max=HOUR)
+    # The logger's own pace is judged from the readings so far, since it can change in a drive.
+    pace = pd.Series(gap.clip(max=SLOTS)).rolling(9, min_periods=1).median().to_numpy()
+    restarts = gap > np.maximum(3, 1.5 * pace)
+    last = np.searchsorted(minute, rows, side="right") - 1
+    restart = _latest(restarts)[last]
+    since, silence = now - time[restart], (now - time[last] - pace[last] + 1).clip(0)
+    yield "silence", silence
+    yield "pausing", silence > 0
+    yield "stopped", silence > 2
+    yield "share of minute", (minutes.filled.mean(axis=1) * pace[last]).clip(max=1)
+    yield "since restart", np.log1p(since.clip(max=HOUR - SLOTS))
+    yield "just restarted", np.exp(-since / SLOTS)
+    yield "stop length", np.log(gap[restart]) * np.exp(-since / (10 * SLOTS))
+    yield "recent stops", minutes.recent(np.bincount(minute, restarts), 20).sum().to_numpy()
+    for name in (name for name in minutes.slots if name != "rpm"):
+        level = pd.Series(np.log(minutes.slots[name][minute, slot]))
+        before = level.rolling(SLOTS, min_periods=1).mean().shift().to_numpy()[restart]
+        steps = np.maximum(last[:, None] - np.arange(6), restart[:, None])
+        current = level.to_numpy()[steps].mean(axis=1)
+        yield f"{name} since restart", current - np.log(minutes.means[name])
+        yield f"{name} to recover", (before - current) * np.exp(-since / (3 * SLOTS))
+        yield f"{name} last drop", (level.to_numpy()[restart] - before) * (silence > 1)
