@@ -34,8 +34,9 @@ def split_rings(
 
 def fit_components(train: pd.DataFrame, n_components: int | None = None) -> Pipeline:
     """Standardise and rotate, learning both from the training rings alone."""
-    steps = make_pipeline(StandardScaler(), PCA(n_components, svd_solver="full"))
-    return steps.fit(train[feature_names(train)])
+    features = train[feature_names(train)]
+    count = n_components and min(n_components, *features.shape)
+    return make_pipeline(StandardScaler(), PCA(count, svd_solver="full")).fit(features)
 
 
 def project(rings: pd.DataFrame, components: Pipeline) -> Part:

@@ -35,7 +35,10 @@ def drives(rings: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each drive's title and rings, with `ring` counted from 1 where the table has none."""
     groups = rings.groupby("drive", sort=False) if "drive" in rings else [("", rings)]
     return [
-        (f"Drive {name}", part if "ring" in part else part.assign(ring=np.arange(len(part)) + 1))
+        (
+            f"Drive {name}" if name != "" else "",
+            part if "ring" in part else part.assign(ring=np.arange(len(part)) + 1),
+        )
         for name, part in groups
     ]
 
@@ -116,7 +119,7 @@ def plot_variance(shares: pd.Series, kept: int) -> Figure:
     """Fig. 6."""
     figure, ax = subplots(size=(7.5, 3.8))
     for part, fill, label in ((shares[:kept], BLUE, "kept"), (shares[kept:], GREY, "dropped")):
-        ax.bar(part.index, part, color=fill, label=label)
+        ax.bar(part.index, part, color=fill, label=label if len(part) else None)
     ax.plot(shares.index, shares.cumsum(), "o-", color=ORANGE, label="cumulative")
     for name, total in shares.cumsum().items():
         ax.annotate(f"{total:.1f}", (name, total), (-6, 7), textcoords="offset points", ha="center")

@@ -25,7 +25,7 @@ UNTUNED = ("CatBoost", "RF", "XGBoost", "DT", "ET", "RuleFit")
 MODELS = (*TUNED, *UNTUNED)
 
 
-def _untuned(name: str, seed: int) -> Any:
+def untuned(name: str, seed: int) -> Any:
     if name == "CatBoost":
         return catboost(seed)
     if name == "XGBoost":
@@ -44,7 +44,7 @@ def fit_untuned(name: str, features: np.ndarray, truth: np.ndarray, seed: int) -
     with warnings.catch_warnings():
         # imodels asks for its lasso by a name that scikit-learn is retiring but still honours.
         warnings.filterwarnings("ignore", "'penalty' was deprecated|Inconsistent values: penalty")
-        return _untuned(name, seed).fit(features, truth)
+        return untuned(name, seed).fit(features, truth)
 
 
 def fit_models(train: Part, search: Search, names: Sequence[str] = MODELS) -> dict[str, Any]:

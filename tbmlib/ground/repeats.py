@@ -7,8 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from tbmlib.ground.boosting import Candidate, fold_accuracy
+from tbmlib.ground.boosting import Candidate, catboost, fold_accuracy
 from tbmlib.ground.features import prepare
+from tbmlib.ground.models import UNTUNED, untuned
+from tbmlib.ground.protocols import on_components
 from tbmlib.jobs import run_jobs
 
 
@@ -31,3 +33,15 @@ def compare_borders(
             jobs[seed, count, name] = job
     accuracy = pd.Series(run_jobs(list(jobs.values()), "Splits"), pd.MultiIndex.from_tuples(jobs))
     return accuracy.groupby(level=[0, 1]).mean().unstack()
+
+
+def paper_models(
+    rings: pd.DataFrame, tuned: Mapping[str, Candidate], borders: int, n_components: int, seed: int
+) -> dict[str, np.ndarray]:
+    """The paper's classifiers but RuleFit, as a method for `held_out_answers`."""
+    models = {
+        f"{optimiser}-CatBoost": catboost(seed, border_count=borders, **candidate._asdict())
+        for optimiser, candidate in tuned.items()
+    }
+    models |= {name: untuned(name, seed) for name in UNTUNED if name != "RuleFit"}
+    return on_components(rings, models, n_components, seed)

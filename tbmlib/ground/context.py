@@ -1,0 +1,77 @@
+"""A ring in its context: its own sensors, and what the rings before it in the drive felt."""
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.data.mechanics import SENSORS, ring_features
+
+HALF_LIVES = (1, 4, 16)  # rings
+STALE_AFTER = 5  # rings without a reading, after which the last one is not to be trusted
+# Views of the context, which has a row for each ring, a view, and a column for each feature.
+OWN, SHORT, SLOW, EVERYTHING = slice(0, 1), slice(0, 3), slice(2, 4), slice(0, 5)
+
+
+def drive_numbers(rings: pd.DataFrame) -> np.ndarray:
+    """Each ring's drive, after checking that its rings are in order."""
+    drive = np.zeros(len(rings), int)
+    if "drive" in rings:
+        drive = pd.factorize(rings["drive"], use_na_sentinel=False)[0]
+    if "ring" in rings:
+        ring = pd.to_numeric(rings["ring"], errors="coerce").reset_index(drop=True)
+        behind = ring < ring.groupby(drive).cummax()
+        if behind.any():
+            raise ValueError(
+                f"Ring {ring[behind].iloc[0]:g} comes after a later one. Sort the rings into drive "
+                "order, or add a `drive` column if there is more than one drive."
+            )
+    return drive
+
+
+def knees(features: pd.DataFrame) -> np.ndarray:
+    """Where each feature turns from linear to logarithmic.
+
+    Forces and rates vary by factors. A pressure, which can be zero, varies by differences.
+    """
+    typical = features.abs().where(features != 0).median().fillna(1)
+    return (typical * np.where((features <= 0).any(), 2, 0.05)).to_numpy(float)
+
+
+def context(
+    features: pd.DataFrame, drive: np.ndarray, knee: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    """The ring itself, three running means and the roughness, none of which looks ahead.
+
+    A gap repeats the drive's last reading, or takes the `usual` value if there is none yet.
+    """
+    result = np.empty((len(features), 2 + len(HALF_LIVES), features.shape[1]))
+    for rows in features.groupby(drive).indices.values():
+        values = pd.DataFrame(features.to_numpy()[rows]).ffill().fillna(pd.Series(usual))
+        own = np.arcsinh(values / knee)
+        means = [own.ewm(halflife=rings).mean() for rings in HALF_LIVES]
+        roughness = own.diff().abs().fillna(0).ewm(halflife=4).mean()
+        result[rows] = np.stack([own, *means, roughness], axis=1)
+    return result
+
+
+def stale(features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
+    """Rings for which some sensor has been silent for too long."""
+    return features.groupby(drive).ffill(limit=STALE_AFTER).isna().any(axis=1).to_numpy()
+
+
+def sensors_behind(columns: list[str]) -> list[str]:
+    """The six sensors, and then each column that none of them explains."""
+    known = ring_features(pd.DataFrame(1.0, [0], list(SENSORS)), diameter=1)
+    return [*SENSORS, *(name for name in columns if name not in known and name not in SENSORS)]
+
+
+def miscalibrated(features: pd.DataFrame, factors: dict[str, float]) -> pd.DataFrame:
+    """The features that would have been logged had each sensor read `factor` times too high."""
+    sensors = pd.DataFrame([dict.fromkeys(SENSORS, 1.0), factors]).fillna(1.0)
+    true, read = ring_features(sensors[list(SENSORS)], diameter=1).to_dict("records")
+    gain = {**factors, **{name: read[name] / true[name] for name in true}}
+    # Specific energy is a sum: a small part from thrust, and the rest from torque.
+    gain["SE"] = gain["TPI"]
+    changed = features * [gain.get(name, 1) for name in features]
+    if {"SE", "MF"} <= set(features):
+        changed["SE"] += features["MF"].fillna(0) / 3600 * (gain["MF"] - gain["TPI"])
+    return changed
