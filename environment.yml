@@ -7,12 +7,14 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - charset-normalizer>=3.4
   - ipykernel>=7
+  - ipywidgets>=8.1
   - joblib>=1.5
   - jupyterlab>=4.4
-  - matplotlib>=3.10
+  - matplotlib>=3.11
+  - nbconvert>=7.16
   - numpy>=2.3
-  - openpyxl>=3.1
   - pandas>=3.0
   - pooch>=1.8
   - pyarrow>=21
@@ -31,8 +33,10 @@ dependencies:
       - imodels>=3.0.4
       - mealpy==3.0.2
       - nevergrad>=1.0.12
+      - noto-cjk-sans-otc>=0.0.1
       - optuna>=4.5
       - papermill>=2.6
+      - python-calamine>=0.5
       - torch==2.13.0
       - xgboost>=3.0
-      - --editable=.[cluster,dev]
+      - --editable=.[book,cluster,dev]

@@ -2,10 +2,12 @@
 
 import ast
 import hashlib
+import json
 import platform
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from tbmlib.paths import PACKAGE
 
@@ -25,6 +27,10 @@ _AT_IMPORT = {module: path.read_bytes() for module, path in _FILES.items()}
 @cache
 def versions(packages: tuple[str, ...] = COMPUTING_PACKAGES) -> tuple[str, ...]:
     return platform.python_version(), *(version(name) for name in packages)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -63,6 +69,6 @@ def code_digests(module: str) -> dict[str, str]:
 
 def check_unedited(module: str) -> None:
     """Refuse to go on where old code in memory and new code on disk could be mistaken."""
-    for name, digest in code_digests(module).items():
-        if _parse(_FILES[name].read_bytes())[0] != digest:
+    for name, imported in code_digests(module).items():
+        if _parse(_FILES[name].read_bytes())[0] != imported:
             raise RuntimeError(f"{name} was edited after it was imported. Restart the kernel.")

@@ -7,13 +7,15 @@ a killed run resumes, and a cluster needs no shared disk.
 
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -21,6 +23,9 @@ from tbmlib.fingerprint import check_unedited, code_digests, versions
 from tbmlib.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
+
+# joblib takes a worker that grows by importing torch for a leak, and replaces it. No job is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 
 def worker_count() -> int:
@@ -37,13 +42,16 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
     folder = build_folder()
     files = [_cache_file(folder, job) for job in jobs]
     results = _stored(files)
-    missing = {file: job for file, job in zip(files, jobs, strict=True) if file not in results}
-    if missing:
-        with _pool() as pool, progress(title, len(missing)) as bar:
-            for file, result in pool(joblib.delayed(_work)(*item) for item in missing.items()):
-                results[file] = _store(file, missing[file], result)
-                bar.update()
+    missing = {f: job for f, job in zip(files, jobs, strict=True) if f not in results}
+    for file, result in _as_finished(missing, title):
+        results[file] = _store(file, missing[file], result)
     return [results[file] for file in files]
+
+
+def run_afresh(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
+    """The same without the cache, for code from a notebook's cell, which no key can follow."""
+    results = dict(_as_finished(dict(enumerate(jobs)), title))
+    return [results[number] for number in range(len(jobs))]
 
 
 def cached(job: partial[Result], **controls: Any) -> Result:
@@ -56,14 +64,35 @@ def cached(job: partial[Result], **controls: Any) -> Result:
     return results[file] if results else _store(file, job, job(**controls))
 
 
-def _work(file: Path, job: partial[Result]) -> tuple[Path, Result]:
-    return file, job()
+def _as_finished(
+    jobs: Mapping[Any, partial[Result]], title: str | None
+) -> Iterator[tuple[Any, Result]]:
+    if not jobs:
+        return
+    tags = list(jobs)  # numbers travel instead: a Windows path cannot be rebuilt on a Linux worker
+    with _pool() as pool, progress(title, len(jobs)) as bar:
+        for number, result in pool(joblib.delayed(_work)(*job) for job in enumerate(jobs.values())):
+            yield tags[number], result
+            bar.update()
+
+
+def _work(number: int, job: partial[Result]) -> tuple[int, Result]:
+    return number, job()
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:
     code = code_digests(job.func.__module__)
-    key = joblib.hash((job.args, job.keywords, code, versions()), hash_name="sha1")
+    arguments = [_content(argument) for argument in job.args]
+    key = joblib.hash((arguments, job.keywords, code, versions()), hash_name="sha1")
     return folder / "cache" / job.func.__name__.strip("_") / f"{key}.pkl"
+
+
+def _content(argument: Any) -> Any:
+    """Equal frames can differ in their inner layout, which must not change a key."""
+    if not isinstance(argument, pd.DataFrame):
+        return argument
+    types = [list(getattr(dtype, "categories", [str(dtype)])) for dtype in argument.dtypes]
+    return list(argument), types, pd.util.hash_pandas_object(argument).to_numpy()
 
 
 def _stored(files: Sequence[Path]) -> dict[Path, Any]:

@@ -13,6 +13,12 @@ def project_root() -> Path:
     return next((c for c in candidates if any(c.glob("notebooks/[0-9][0-9]_*.ipynb"))), here)
 
 
+def bundled_notebooks() -> Path:
+    """A wheel carries the notebooks inside the package, and a checkout beside it."""
+    inside = PACKAGE / "notebooks"
+    return inside if inside.is_dir() else PACKAGE.parent / "notebooks"
+
+
 def build_folder() -> Path:
     """The folder for the cache and for everything that a run makes."""
     return Path(os.environ.get("TBMLIB_BUILD") or project_root() / "build").resolve()

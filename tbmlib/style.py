@@ -1,11 +1,15 @@
 """One look for every figure, and the drawing that both papers' schematics share."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from noto_cjk_sans_otc import FONT_PATH as CJK_FONT
 
 # Okabe and Ito's palette, which stays distinct under the common colour-blindnesses.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
@@ -20,6 +24,7 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.titlesize": 11,
     "figure.labelsize": 10,
+    "font.family": ["DejaVu Sans", "Noto Sans CJK SC"],  # the second for Chinese labels
     "font.size": 10,
     "grid.color": "#E8E8E8",
     "legend.frameon": False,
@@ -28,11 +33,19 @@ STYLE: dict[Any, Any] = {
 }
 
 
+@cache
+def _use_style() -> None:
+    font_manager.fontManager.addfont(str(CJK_FONT))
+    # That font has one weight, and matplotlib would say so for each bold label.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    mpl.rcParams.update(STYLE)
+
+
 def subplots(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (7.5, 4), **options: Any
 ) -> tuple[Figure, Any]:
     """A figure in the house style that pyplot does not hold, so nothing shows it twice."""
-    mpl.rcParams.update(STYLE)
+    _use_style()
     figure = Figure(size, layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
 

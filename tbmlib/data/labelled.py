@@ -27,7 +27,9 @@ def guangzhou_rings() -> pd.DataFrame:
     The workbook has no labels. Ours are model-labelled, digitised from Fig. 2 of Yan's article.
     """
     names = ["CRS", "AR", "MF", "MT", "UEP", "LEP", "SE", "FPI", "TPI", "PR"]
-    features = pd.read_excel(fetch(GUANGZHOU), header=None, skiprows=3, names=names, dtype=float)
+    features = pd.read_excel(
+        fetch(GUANGZHOU), header=None, skiprows=3, names=names, dtype=float, engine="calamine"
+    )
     stretches = pd.read_csv(Path(__file__).with_name("ground-intervals.csv"), encoding="utf-8")
     codes = np.repeat(stretches["ground"] - 1, stretches["last_row"] - stretches["first_row"] + 1)
     return two_drives(features[list(FEATURE_UNITS)], np.asarray(codes))
@@ -51,7 +53,7 @@ def yinsong_cycles() -> pd.DataFrame:
     parts = [pd.read_csv(fetch(s), usecols=list(names), encoding="utf-8") for s in YINSONG_CYCLES]
     cycles = pd.concat(parts)[list(names)].rename(columns=names)
     cycles = cycles.sort_values("chainage", ascending=False, kind="stable", ignore_index=True)
-    collapses = pd.read_excel(fetch(YINSONG_COLLAPSES))
+    collapses = pd.read_excel(fetch(YINSONG_COLLAPSES), engine="calamine")
     start, end = collapses[["Chainage start [m]", "Chainage end [m]"]].to_numpy().T
     chainage = cycles[["chainage"]].to_numpy()
     collapsed = ((chainage <= start) & (chainage >= end)).any(axis=1).astype(int)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+SENSORS = ("thrust", "torque", "rpm", "advance_rate", "upper_pressure", "lower_pressure")
 FEATURE_UNITS = {
     "CRS": "rpm",
     "AR": "mm/min",
@@ -30,8 +31,7 @@ def feature_names(rings: pd.DataFrame) -> list[str]:
 
 def ring_features(sensors: pd.DataFrame, diameter: float | None = None) -> pd.DataFrame:
     """Those of the ten features that the sensors, and the diameter in metres, allow."""
-    names = ["thrust", "torque", "rpm", "advance_rate", "upper_pressure", "lower_pressure"]
-    thrust, torque, rpm, advance, upper, lower = sensors.reindex(columns=names).T.to_numpy(float)
+    thrust, torque, rpm, advance, upper, lower = sensors.reindex(columns=SENSORS).T.to_numpy(float)
     size = np.nan if diameter is None else diameter
     area = np.pi * size**2 / 4
     penetration = advance / rpm

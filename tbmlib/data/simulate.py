@@ -54,7 +54,9 @@ def _rock_strength(rng: np.random.Generator, minutes: int) -> np.ndarray:
     return 160 * load ** (1 / 0.8)  # torque goes as strength**0.8: see the operator's penetration
 
 
-def simulate_log(n_subseries: int = 2768, seed: int = 0, interval: int = 5) -> pd.DataFrame:
+def simulate_log(
+    n_subseries: int = 2768, seed: int = 0, interval: int = 5, mean_stop: float = 25
+) -> pd.DataFrame:
     """A hard-rock machine's readings, `interval` seconds apart, with standstills left in."""
     rng = np.random.default_rng(seed)
     diameter, per_minute = 7.9, 60 // interval
@@ -81,7 +83,7 @@ def simulate_log(n_subseries: int = 2768, seed: int = 0, interval: int = 5) -> p
     readings *= rng.normal(1, [0.025, 0.015, 0.003, 0.04], readings.shape)
     readings["ring"] = 1 + np.cumsum(penetration * rpm / per_minute) // RING_WIDTH
 
-    stops = 2 + rng.exponential(25, len(steady)).astype(int)
+    stops = 2 + rng.exponential(mean_stop, len(steady)).astype(int)
     starts = np.cumsum(steady + 4 + stops) - (steady + 4)
     seconds = (60 * (starts[run] + elapsed)).round().astype(int)
     readings.index = pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, unit="s")

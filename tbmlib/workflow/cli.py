@@ -4,11 +4,21 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import yaml
 
-from tbmlib.paths import build_folder
-from tbmlib.workflow.parameters import BUDGETS, check_budget, check_names, is_reduced
+from tbmlib.paths import build_folder, bundled_notebooks, project_root
+from tbmlib.workflow.batch import run_batch
+from tbmlib.workflow.parameters import (
+    BUDGETS,
+    check_budget,
+    check_names,
+    files_in,
+    is_reduced,
+    parameter_digest,
+)
 from tbmlib.workflow.publish import publish
 from tbmlib.workflow.runner import NotebookError, find_notebooks, library_digest, update
 
@@ -19,7 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     about = "regenerate the notebooks that are out of date, with their tables and figures"
     run = commands.add_parser("run", help=about, description=about)
     run.set_defaults(command=_run)
-    run.add_argument("notebooks", nargs="*", help="numbers such as 15, or 2 for 21-27; default all")
+    run.add_argument(
+        "notebooks",
+        nargs="*",
+        help="numbers such as 15, or 2 for 21-28 (default: all); or a .yaml file of many drives",
+    )
     run.add_argument(
         "--data",
         choices=("auto", "field", "simulated"),
@@ -38,33 +52,71 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--workers", type=int, help="processes to fit with; default one for each core")
     run.add_argument("--dask", metavar="ADDRESS", help="send the fits to this Dask scheduler")
+    run.add_argument("--out", type=Path, help="a new folder for the reports of many drives")
+    about = "write the notebooks into DIR/notebooks, and leave any that are there"
+    init = commands.add_parser("init", help=about, description=about)
+    init.set_defaults(command=_init)
+    init.add_argument("folder", type=Path, metavar="DIR")
     return parser
 
 
-def _run(options: argparse.Namespace) -> None:
-    from tbmlib.data.load import choose_data
+def _init(options: argparse.Namespace) -> None:
+    for source in sorted(bundled_notebooks().glob("[0-9]*.*")):
+        target = options.folder / "notebooks" / source.name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with target.open("xb") as file:
+                file.write(source.read_bytes())
+        except FileExistsError:
+            print(f"Kept your {target}")
+    print(f"The notebooks are ready. Go to {options.folder}, and run `tbmlib run`.")
 
-    notebooks = find_notebooks(options.notebooks)
-    given = {name: yaml.safe_load(value) for name, value in options.parameters}
-    check_names(given, {name for notebook in notebooks for name in notebook.defaults})
+
+def _run(options: argparse.Namespace) -> None:
+    given = {name: _value(name, text) for name, text in options.parameters}
     check_budget(given)
     if options.workers is not None and options.workers < 1:
         raise ValueError("--workers must be 1 or more.")
     for name, value in {"TBMLIB_WORKERS": options.workers, "TBMLIB_DASK": options.dask}.items():
         if value:
             os.environ[name] = str(value)
-
-    data = choose_data(given.pop("data", options.data))
     budget = {} if options.budget == "full" else BUDGETS[options.budget]
-    folder = build_folder() / f"{data}-{options.budget}{'-custom' if given else ''}"
+    if len(options.notebooks) == 1 and options.notebooks[0].endswith((".yaml", ".yml", ".json")):
+        run_batch(Path(options.notebooks[0]), budget, given, options.out)
+    elif options.out:
+        raise ValueError("--out goes with a .yaml file of drives.")
+    else:
+        _run_notebooks(options, budget, given)
+
+
+def _value(name: str, text: str) -> Any:
+    """YAML, except that a path or a date stays as it was typed."""
+    return text if name in {"path", "labels", "model", "since", "until"} else yaml.safe_load(text)
+
+
+def _run_notebooks(
+    options: argparse.Namespace, budget: dict[str, int], given: dict[str, Any]
+) -> None:
+    from tbmlib.data.load import choose_data
+
+    notebooks = find_notebooks(project_root() / "notebooks", options.notebooks)
+    check_names(given, {name for notebook in notebooks for name in notebook.defaults})
+    wanted = given.pop("data", options.data)
+    if given.get("path"):
+        data = "own"
+    else:
+        data = choose_data(wanted) if any("data" in n.defaults for n in notebooks) else "simulated"
+    # Runs with other parameters get other folders, and so can go on side by side.
+    tag = f"-{parameter_digest(given)[:8]}" if given else ""
+    folder = build_folder() / f"{data}-{options.budget}{tag}"
     library = library_digest()
     made = [update(notebook, {**budget, **given, "data": data}, folder) for notebook in notebooks]
     print(f"Up to date: {folder}")
 
     if data != "field" or budget or given or options.notebooks:
         return
-    if any(is_reduced(notebook.defaults) for notebook in notebooks):
-        print("Not published: a notebook's parameters are below the papers' budget.")
+    if any(is_reduced(n.defaults) or files_in(n.defaults) for n in notebooks):
+        print("Not published: a notebook is set to your own data, or below the papers' budget.")
     elif library != library_digest():
         print("Not published: the library was edited during the run. Run it again.")
     else:

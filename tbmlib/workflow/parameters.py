@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from tbmlib.fingerprint import digest, file_digest
+
 # "full" is the papers' own, which every notebook's parameters cell repeats.
+_NAMES = ("n_subseries", "n_seeds", "epochs", "effort", "trials", "draws", "n_splits", "n_trees")
 BUDGETS = {
-    "full": {"n_seeds": 5, "epochs": 400, "trials": 200, "draws": 1000, "n_splits": 20},
-    "quick": {"n_seeds": 1, "epochs": 10, "trials": 6, "draws": 100, "n_splits": 2},
-    "tiny": {"n_seeds": 1, "epochs": 1, "trials": 2, "draws": 20, "n_splits": 1},
+    "full": dict(zip(_NAMES, (2768, 5, 400, 100, 200, 1000, 20, 300), strict=True)),
+    "quick": dict(zip(_NAMES, (400, 1, 5, 10, 4, 100, 2, 18), strict=True)),
+    "tiny": dict(zip(_NAMES, (400, 1, 1, 2, 2, 20, 1, 6), strict=True)),
 }
 
 
@@ -36,3 +39,19 @@ def check_budget(parameters: Mapping[str, Any]) -> None:
 
 def is_reduced(parameters: Mapping[str, Any]) -> bool:
     return any(parameters.get(name, full) < full for name, full in BUDGETS["full"].items())
+
+
+def files_in(parameters: Mapping[str, Any]) -> list[Any]:
+    """The user's own files, folders and globs that a run would read."""
+    labels = (parameters.get("reading") or {}).get("labels")
+    return [p for p in (*map(parameters.get, ("path", "labels", "model")), labels) if p]
+
+
+def parameter_digest(parameters: Mapping[str, Any]) -> str:
+    """Covers the values, and the content of the files that they name."""
+    files = []
+    if sources := files_in(parameters):
+        from tbmlib.data.exports.files import find_files
+
+        files = [file_digest(path) for path in find_files(sources)]
+    return digest([parameters, files])

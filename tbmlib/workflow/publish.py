@@ -19,7 +19,7 @@ def publish(notebook: Notebook, files: Sequence[str], folder: Path) -> None:
     executed = Notebook.read(folder / "notebooks" / notebook.path.name)
     _replace(notebook.path, with_outputs(current, executed))
     for name in files:
-        if name.startswith(("figures/", "tables/")):
+        if name.startswith(("figures/", "tables/")) and "/own/" not in name:
             _replace(notebook.path.parents[1] / name, (folder / name).read_bytes())
 
 

@@ -10,13 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tbmlib.fingerprint import COMPUTING_PACKAGES, file_digest, versions
-from tbmlib.paths import PACKAGE, project_root, write_whole
-from tbmlib.workflow.parameters import parameters_in
+from tbmlib.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
+from tbmlib.paths import PACKAGE, write_whole
+from tbmlib.workflow.parameters import parameter_digest, parameters_in
 
 
 class NotebookError(RuntimeError):
     """A cell raised an error."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,13 @@ def _tags(cell: Mapping[str, Any]) -> list[str]:
     return cell["metadata"].get("tags", [])
 
 
-def find_notebooks(prefixes: Sequence[str] = ()) -> list[Notebook]:
+def find_notebooks(folder: Path, prefixes: Sequence[str] = ()) -> list[Notebook]:
     """The numbered notebooks whose names start with any of the prefixes, or all of them."""
-    folder = project_root() / "notebooks"
     paths = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
     starts = tuple(Path(prefix).name for prefix in prefixes) or ("",)
     for start in starts:
         if not any(path.name.startswith(start) for path in paths):
-            raise ValueError(f"There is no notebook {start}* in {folder}.")
+            raise ValueError(f"There is no notebook {start}* in {folder}. See `tbmlib init`.")
     return [Notebook.read(path) for path in paths if path.name.startswith(starts)]
 
 
@@ -60,22 +63,20 @@ def library_digest() -> str:
     """Covers all that a notebook can call. The field files' checksums are part of the code."""
     files = sorted(p for p in PACKAGE.rglob("*") if p.suffix in {".py", ".toml", ".csv"})
     packages = versions((*COMPUTING_PACKAGES, "matplotlib", "seaborn"))
-    return _digest([packages, [file_digest(path) for path in files]])
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+    return digest([packages, [file_digest(path) for path in files]])
 
 
 def update(notebook: Notebook, parameters: Mapping[str, Any], folder: Path) -> list[str]:
     """Run the notebook unless its stamp is current, and name the files that it makes."""
     parameters = {name: value for name, value in parameters.items() if name in notebook.defaults}
-    key = _digest([notebook.sources, parameters, library_digest()])
+    key = digest(
+        [notebook.sources, parameter_digest(notebook.defaults | parameters), library_digest()]
+    )
     stamp = folder / "stamps" / f"{notebook.path.stem}.json"
     last = json.loads(stamp.read_bytes()) if stamp.exists() else {"key": None, "files": {}}
     if last["key"] == key and all(
-        (folder / name).exists() and file_digest(folder / name) == digest
-        for name, digest in last["files"].items()
+        (folder / name).exists() and file_digest(folder / name) == written
+        for name, written in last["files"].items()
     ):
         return list(last["files"])
 
@@ -136,11 +137,13 @@ def _execute(notebook: Notebook, parameters: dict[str, Any], staging: Path, fail
         write_whole(failed, executed.read_bytes())
         raise NotebookError(
             f"{notebook.path.name} failed in this cell:\n\n{error.source}\n\n"
-            f"{error.ename}: {error.evalue}\n\nThe whole traceback is in {failed}"
+            f"{error.ename}: {error.evalue}\n\nThe whole traceback is in {failed}",
+            cause=error.evalue,
         ) from None
     except DeadKernelError:
         raise NotebookError(
-            f"{notebook.path.name} was stopped, or ran out of memory. Finished fits are kept."
+            f"{notebook.path.name} was stopped, or ran out of memory. Finished fits are kept.",
+            cause="stopped, or out of memory",
         ) from None
     finally:
         sockets.cleanup()
