@@ -13,7 +13,7 @@ endif
 
 RUN = $(PY) -m tbmlib run $(NB) --data $(DATA) $(if $(WORKERS),--workers $(WORKERS)) $(if $(DASK),--dask $(DASK))
 
-.PHONY: all quick test test-slow lab lock help
+.PHONY: all quick test test-slow lab book bench lock help
 
 all: $(SETUP) ## Regenerate every notebook, table, test and figure at the papers' budgets
 	@$(RUN)
@@ -32,6 +32,14 @@ test-slow: $(SETUP) ## The slower tests
 
 lab: $(SETUP) ## Open the notebooks in JupyterLab
 	$(PY) -m jupyterlab
+
+book: $(SETUP) ## Build the HTML book from the committed notebooks and docs, running nothing
+	$(PY) -m sphinx --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/book
+	@echo "Open build/book/index.html"
+
+bench: $(SETUP) ## Time the library against plain loops, and as its inputs grow (needs field data)
+	$(PY) benchmarks/compare.py $(if $(COLD),--cold-run $(COLD))
+	$(PY) benchmarks/scaling.py
 
 lock: ## Rewrite requirements.lock from pyproject.toml (needs uv)
 	uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \

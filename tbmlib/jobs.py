@@ -69,21 +69,30 @@ def _as_finished(
 ) -> Iterator[tuple[Any, Result]]:
     if not jobs:
         return
-    tags = list(jobs)  # numbers travel instead: a Windows path cannot be rebuilt on a Linux worker
+    # The largest go first, so that no core is left with a long job at the end.
+    tags = sorted(jobs, key=lambda tag: -sum(getattr(a, "size", 0) for a in jobs[tag].args[:1]))
+    work = (joblib.delayed(_work)(i, jobs[tag], _code(jobs[tag])) for i, tag in enumerate(tags))
     with _pool() as pool, progress(title, len(jobs)) as bar:
-        for number, result in pool(joblib.delayed(_work)(*job) for job in enumerate(jobs.values())):
+        for number, result in pool(work):
             yield tags[number], result
             bar.update()
 
 
-def _work(number: int, job: partial[Result]) -> tuple[int, Result]:
+def _code(job: partial[Any]) -> dict[str, str]:
+    return code_digests(job.func.__module__)
+
+
+def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int, Result]:
+    if _code(job) != code:
+        raise RuntimeError(
+            "A worker has other tbmlib code. Restart the kernel, or update the cluster's copy."
+        )
     return number, job()
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:
-    code = code_digests(job.func.__module__)
     arguments = [_content(argument) for argument in job.args]
-    key = joblib.hash((arguments, job.keywords, code, versions()), hash_name="sha1")
+    key = joblib.hash((arguments, job.keywords, _code(job), versions()), hash_name="sha1")
     return folder / "cache" / job.func.__name__.strip("_") / f"{key}.pkl"
 
 
@@ -127,6 +136,9 @@ def _pool() -> Iterator[joblib.Parallel]:
         with threadpool_limits(1):
             yield parallel(n_jobs=1)
     else:
+        # Otherwise glibc hands the LSTM's buffers back to the system after every batch.
+        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**27))
         with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
             yield parallel(n_jobs=worker_count())
 

@@ -80,7 +80,7 @@ def plot_lateness(late: pd.DataFrame) -> Figure:
         ax.plot(rings, [(delays <= k).sum() for k in rings], "o-", color=COLOURS[name], label=name)
     ax.axhline(len(late), color=BLACK, ls="--", lw=1, label="all the changes")
     ax.set(xlabel="Rings after the change", ylabel="Changes of ground seen", xticks=rings)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.08 * len(late) + 0.1)
     ax.locator_params("y", integer=True)
     legend_above(figure, ax)
     return figure
@@ -126,4 +126,15 @@ def plot_precision_recall(answers: pd.DataFrame) -> Figure:
         ylim=(0, 1),
     )
     legend_above(figure, ax)
+    return figure
+
+
+def plot_ring(probabilities: pd.Series, assessment: pd.Series) -> Figure:
+    """One simulated ring's probabilities and regime, for the class."""
+    figure, ax = subplots(size=(6.5, 2.4))
+    shades = [colour(k) for k in range(len(probabilities))]
+    ax.bar_label(ax.barh(probabilities.index, probabilities, color=shades), fmt="%.2f", padding=3)
+    title = "{regime}, with a flip rate of {flip_rate:.0%}".format(**assessment).capitalize()
+    ax.set(title=title, xlabel="Probability (simulated data)", xlim=(0, 1.08))
+    ax.invert_yaxis()
     return figure

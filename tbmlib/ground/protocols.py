@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tbmlib.data.mechanics import feature_names
 from tbmlib.ground.boosting import catboost
 from tbmlib.ground.classifier import GroundClassifier
+from tbmlib.ground.context import drive_numbers
 from tbmlib.ground.features import fit_components, split_rings
 from tbmlib.ground.trust import average_precision
 from tbmlib.jobs import run_afresh, run_jobs
@@ -143,8 +144,10 @@ def on_components(
 def plain_methods(rings: pd.DataFrame, n_trees: int = 300) -> dict[str, np.ndarray]:
     """Two baselines, the paper's pipeline, and extra trees that see one ring at a time."""
     truth, features = rings["ground"].cat.codes.to_numpy(), _filled(rings)
-    known = pd.Series(truth)[truth >= 0]
-    nearest = known.reindex(range(len(truth)), method="nearest")
+    nearest = np.full(len(truth), np.bincount(truth[truth >= 0]).argmax())  # in a drive with none
+    for rows in rings.groupby(drive_numbers(rings)).indices.values():
+        if len(known := rows[truth[rows] >= 0]):
+            nearest[rows] = pd.Series(truth[known], known).reindex(rows, method="nearest")
     answers = {NEAREST: np.eye(len(rings["ground"].cat.categories))[nearest]}
     if len((indices := features.filter(["FPI", "TPI"])).columns):
         stump = DecisionTreeClassifier(max_depth=2, random_state=0)

@@ -82,8 +82,9 @@ def ratio_lstm(subseries: Subseries, n_train: int, settings: Settings, n_seeds: 
     inputs, count = make_windows(test, settings.n_inputs).inputs, settings.n_inputs
     jobs = []
     for seed in range(n_seeds):
-        parts = (log_ratios(w, count) for w in training_windows(train, IMBALANCED, count, seed))
-        jobs.append(partial(train_lstm, *parts, log_ratios(inputs, count), settings, seed))
+        fit, validation = training_windows(train, IMBALANCED, count, seed)
+        ratios = log_ratios(fit, count), log_ratios(validation, count), log_ratios(inputs, count)
+        jobs.append(partial(train_lstm, *ratios, settings, seed))
     changes = np.array([run.forecast for run in run_jobs(jobs, "LSTM runs")], dtype=float)
     return test.unit * inputs[:, -1] * np.exp(changes)
 

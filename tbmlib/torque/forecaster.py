@@ -1,6 +1,5 @@
 """Forecasts of the ratio between a coming minute's torque and the last one's, with intervals."""
 
-import math
 import tempfile
 from collections.abc import Sequence
 from os import PathLike
@@ -11,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.storage import write_model
-from tbmlib.torque import network
+from tbmlib.torque import adaptation, network
+from tbmlib.torque.adaptation import MISS_RATE
 from tbmlib.torque.signals import CHANNELS, SOURCES, Minutes, boring_minutes, signals
 
 HORIZONS = range(1, 11)
 MIN_PAIRS = 120  # boring minutes that are followed by another
 MAX_ROWS = 60_000  # more examples than this make fitting slower, and hardly better
 RECENCY = 1.5  # the end of the log counts e**1.5 times as much as its start
-MISS_RATE = 0.1
-ADAPTATION = 0.04  # a miss widens the interval by 3.6%, and a hit narrows it by 0.4%
 
 
 class TorqueForecaster:
@@ -55,6 +53,8 @@ class TorqueForecaster:
         self.arrays_["centre"] = _relative(table).median().to_numpy(float)
         # A signal that never moved in training must not be heard later.
         self.arrays_["gain"] = np.divide(1, spread, where=spread > 1e-6, out=0 * spread)
+        standard = self._standard(table)
+        self.arrays_["seen"] = np.array([standard.min(axis=0), standard.max(axis=0)])
         inputs, scale = self._inputs(table), _roughness(table)[:, None]
 
         targets = np.hstack([changes, scale])
@@ -112,8 +112,9 @@ class TorqueForecaster:
             change = (change + line + correction) / 2
         band = network.outputs(self._weights("band"), inputs)[:, [column, column + 10]]
         below, above = np.exp(band.clip(-5, 5)).T * scale * self.arrays_["stretch"][column]
+        change *= adaptation.trust(change, minutes, column + 1)
         error = minutes.change(column + 1) - change
-        stretch = _adapt(np.maximum(-error / below, error / above), minutes, column + 1)
+        stretch = adaptation.stretch(np.maximum(-error / below, error / above), minutes, column + 1)
         ratios = np.column_stack([change, change - stretch * below, change + stretch * above])
         torque = minutes.means["torque"][:, None] * np.exp(ratios)
         return pd.DataFrame(torque, index, ["forecast", "lower", "upper"])
@@ -154,6 +155,8 @@ class TorqueForecaster:
                 f"The log has {pairs} boring minutes that are followed by another, and {MIN_PAIRS} "
                 "are needed: about two hours of boring, with at least one reading a minute."
             )
+        if np.nanmax(np.abs(minutes.change(1))) < 1e-6:
+            raise ValueError("The torque never changes while boring. Is the sensor stuck?")
         # A minute can start at any second, so a fine log holds several sets of examples.
         rows = MAX_ROWS * self.effort // 100
         count = int(np.clip(min(minutes.filled.sum(axis=1).mean(), rows / pairs), 1, 6))
@@ -164,9 +167,13 @@ class TorqueForecaster:
         place = np.concatenate([np.searchsorted(minutes.clock, v.clock[keep]) for v in views])
         return table, changes.round(7), place / len(minutes.clock)
 
+    def _standard(self, table: pd.DataFrame) -> np.ndarray:
+        return (_relative(table).to_numpy() - self.arrays_["centre"]) * self.arrays_["gain"]
+
     def _inputs(self, table: pd.DataFrame) -> np.ndarray:
-        standard = (_relative(table).to_numpy() - self.arrays_["centre"]) * self.arrays_["gain"]
-        return (2 * np.arcsinh(standard / 2)).astype(np.float32)  # tames the wild readings
+        """Wild readings are tamed, and the networks are never asked to extrapolate."""
+        standard = self._standard(table).clip(*self.arrays_["seen"])
+        return (2 * np.arcsinh(standard / 2)).astype(np.float32)
 
     def _bounded(self, table: pd.DataFrame) -> np.ndarray:
         """Signals between -1 and 1 over their training range, and a constant."""
@@ -179,7 +186,7 @@ class TorqueForecaster:
 
 
 _ARRAYS = (
-    *("pairs", "centre", "gain", "stretch", "low", "high", "line"),
+    *("pairs", "centre", "gain", "seen", "stretch", "low", "high", "line"),
     *(f"{prefix}/{layer}" for prefix in ("point", "band") for layer in network.LAYERS),
 )
 
@@ -232,17 +239,3 @@ def _median_line(inputs: np.ndarray, change: np.ndarray, weight: np.ndarray) -> 
         line = ridge_regression(inputs, change, 2.0, sample_weight=trust / trust.mean())
         error = change - inputs @ line
     return line
-
-
-def _adapt(needed: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
-    """Adaptive conformal intervals: each forecast's stretch, from the misses known by then."""
-    settled = np.searchsorted(minutes.clock, minutes.clock - horizon, side="right").tolist()
-    stretch, outcomes, level, seen = [1.0] * len(needed), needed.tolist(), 0.0, 0
-    for row, known in enumerate(settled):
-        for earlier in range(seen, known):
-            if not math.isnan(outcomes[earlier]):
-                level += ADAPTATION * ((outcomes[earlier] > stretch[earlier]) - MISS_RATE)
-        # Bounded, so that it recovers soon from a stuck or a wild sensor.
-        level, seen = min(max(level, -2.5), 2.5), known
-        stretch[row] = math.exp(level)
-    return np.array(stretch)

@@ -83,7 +83,7 @@ def read_drives(file: Path) -> dict[str, dict[str, Any]]:
             if isinstance(path := parameters.get(key), str):
                 beside = file.parent / Path(path).expanduser()
                 pattern = Path(glob.escape(str(file.parent))) / Path(path).expanduser()
-                parameters[key] = str(beside if beside.exists() else pattern)
+                parameters[key] = str(pattern if key == "path" and not beside.exists() else beside)
         result[str(name)] = parameters
     return result
 

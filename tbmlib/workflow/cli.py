@@ -110,6 +110,7 @@ def _run_notebooks(
     tag = f"-{parameter_digest(given)[:8]}" if given else ""
     folder = build_folder() / f"{data}-{options.budget}{tag}"
     library = library_digest()
+    notebooks.sort(key=lambda notebook: notebook.path.name.startswith("00"))  # it sums up the rest
     made = [update(notebook, {**budget, **given, "data": data}, folder) for notebook in notebooks]
     print(f"Up to date: {folder}")
 

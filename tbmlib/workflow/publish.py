@@ -9,6 +9,8 @@ from typing import Any
 from tbmlib.paths import write_whole
 from tbmlib.workflow.runner import Notebook
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def publish(notebook: Notebook, files: Sequence[str], folder: Path) -> None:
     """Publish one notebook, with its figures and tables, unless it was edited during the run."""
@@ -43,7 +45,8 @@ def with_outputs(source: Notebook, executed: Notebook) -> bytes:
 def _settled(outputs: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
     """Outputs without progress bars, and with streams joined however they were flushed."""
     joined: list[dict[str, Any]] = []
-    for output in outputs:
+    # A widget's random name means nothing once its kernel has gone.
+    for output in (o for o in outputs if WIDGET not in o.get("data", {})):
         if output["output_type"] != "stream":
             numbered = {"execution_count": count} if "execution_count" in output else {}
             joined.append({**output, **numbered})

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +82,7 @@ def update(notebook: Notebook, parameters: Mapping[str, Any], folder: Path) -> l
         return list(last["files"])
 
     print(f"Running {notebook.path.name}", flush=True)
+    began = time.monotonic()
     folder.mkdir(parents=True, exist_ok=True)
     failed = folder / "failed" / notebook.path.name
     # Nothing replaces the last good results until every cell has run.
@@ -95,7 +97,8 @@ def update(notebook: Notebook, parameters: Mapping[str, Any], folder: Path) -> l
         write_whole(folder / name, content)
     failed.unlink(missing_ok=True)
     files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
-    write_whole(stamp, json.dumps({"key": key, "files": files}, indent=1).encode())
+    record = {"key": key, "files": files, "seconds": round(time.monotonic() - began, 1)}
+    write_whole(stamp, json.dumps(record, indent=1).encode())
     return list(files)
 
 

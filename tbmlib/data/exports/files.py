@@ -163,7 +163,7 @@ def _text(file: Path, score: Score, encoding: str | None, sample: int) -> Sheet:
     reader = lines(mark)
     header = tuple(next(islice(reader, found[mark][1], None), []))
     above = reader.line_num
-    first_row = next(filter(None, reader), [])
+    first_row: list[str] = next(filter(None, reader), [])
 
     def batches(positions: list[int], skip: int) -> Iterator[list[pa.Array]]:
         names = [str(i) for i in range(max(len(header), len(first_row)))]

@@ -1,0 +1,95 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tbmlib
+
+RELEASED = Path(__file__).with_name("format1")
+
+
+@pytest.fixture(scope="module", params=["forecaster", "text", "numbers"])
+def case(request, log, rings):
+    """A fitted model, and a function that gives all its answers."""
+    if request.param == "forecaster":
+        model = tbmlib.TorqueForecaster(effort=2).fit(log[:5000])
+        return model, lambda m: pd.concat([m.predict(log[:5000], h) for h in (1, 5)])
+    names = rings["ground"].cat.rename_categories(["软土", "=mixed", "Grès"])
+    labels = names if request.param == "text" else rings["ground"].cat.codes + 1
+    return tbmlib.GroundClassifier(6).fit(rings, labels), lambda m: m.assess(rings, draws=2)
+
+
+@pytest.fixture
+def saved(case, tmp_path):
+    case[0].save(tmp_path / "model.tbm")
+    return tmp_path / "model.tbm"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    change(parts)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+
+
+def test_a_model_comes_back_exactly(case, saved):
+    model, answers = case
+    pd.testing.assert_frame_equal(answers(tbmlib.load(saved)), answers(model), check_exact=True)
+    with zipfile.ZipFile(saved) as archive:
+        assert {Path(name).suffix for name in archive.namelist()} <= {".json", ".npy", ".cbm"}
+
+
+def test_damage_is_refused(saved):
+    good = saved.read_bytes()
+    middle = len(good) // 2
+    for content in (b"", good[:middle], good[:middle] + bytes(64) + good[middle + 64 :]):
+        saved.write_bytes(content)
+        with pytest.raises(ValueError, match=r"model\.tbm is damaged"):
+            tbmlib.load(saved)
+
+
+def test_a_missing_or_pickled_part_is_refused(saved):
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([{}], dtype=object))
+    rewrite(saved, lambda parts: parts.update({"centre.npy": pickled.getvalue()}))
+    with pytest.raises(ValueError, match=r"damaged.*allow_pickle"):
+        tbmlib.load(saved)
+    rewrite(saved, lambda parts: parts.pop("centre.npy"))
+    with pytest.raises(ValueError, match=r"damaged.*centre"):
+        tbmlib.load(saved)
+
+
+def test_a_newer_format_is_refused(saved):
+    rewrite(saved, lambda parts: parts.update({"model.json": json.dumps({"format": 2})}))
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        tbmlib.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file_whole(case, saved, monkeypatch):
+    good, write = saved.read_bytes(), Path.write_bytes
+
+    def disk_full(path, content):
+        write(path, content[:100])
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        case[0].save(saved)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [good]
+
+
+@pytest.mark.parametrize("kind", ["torque", "ground"])
+def test_models_of_format_1_still_give_their_answers(kind):
+    """These small models of simulated data are frozen. Never regenerate them: migrate instead."""
+    model, rows = (
+        tbmlib.load(RELEASED / f"{kind}.tbm"),
+        pd.read_parquet(RELEASED / f"{kind}.parquet"),
+    )
+    answers = model.predict(rows) if kind == "torque" else model.predict_proba(rows)
+    np.testing.assert_allclose(answers, np.loadtxt(RELEASED / f"{kind}.txt"), rtol=1e-4)
