@@ -91,7 +91,7 @@ def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int,
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:
-    arguments = [_content(argument) for argument in job.args]
+    arguments = tuple(map(_content, job.args))
     key = joblib.hash((arguments, job.keywords, _code(job), versions()), hash_name="sha1")
     return folder / "cache" / job.func.__name__.strip("_") / f"{key}.pkl"
 

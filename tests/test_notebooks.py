@@ -63,3 +63,12 @@ def test_every_numbered_figure_and_table_is_committed(paper, figures, tables):
 
     assert numbers(f"figures/{paper}/fig*.png") == list(range(1, figures + 1))
     assert numbers(f"tables/{paper}/table*.csv") == list(range(1, tables + 1))
+
+
+def test_no_two_notebooks_write_the_same_file():
+    """If they did, each would put the other out of date for ever."""
+    saved = r'save_(figure|table)\((?:(?!save_).)*?"((?:torque|ground|own|overview)/\w+)"'
+    sources = ["".join(cell[2] for cell in Notebook.read(path).sources) for path in PATHS]
+    names = [name for source in sources for name in set(re.findall(saved, source, re.DOTALL))]
+    assert len(names) > 80
+    assert sorted(names) == sorted(set(names))

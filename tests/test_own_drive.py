@@ -71,7 +71,7 @@ def test_a_batch_carries_on_and_keeps_text_as_text(site):
     week = pd.read_csv(site / "first/4-next-week/rings.csv")
     assert week["ring"].tolist() == list(range(141, 169))
     assert (
-        pd.read_csv(site / "first/4-next-week/tables/own/weeks.csv")["rings built"].tolist()
+        pd.read_csv(site / "first/4-next-week/tables/own/rings_weeks.csv")["rings built"].tolist()
         == [28] * 6
     )
     assert "exists already" in batch(site, drives, "first", notebook=32).stderr

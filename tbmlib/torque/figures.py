@@ -140,6 +140,7 @@ def plot_label_counts(labels: np.ndarray) -> Figure:
     )
     ax.axhline(len(labels) / N_LABELS, color=BLACK, ls="--", lw=1, label="if all were equal")
     ax.set(xlabel="Pseudo-label", ylabel="Training subseries", xticks=counts.index)
+    ax.locator_params("y", integer=True)
     legend_above(figure, ax)
     return figure
 

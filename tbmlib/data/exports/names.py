@@ -131,7 +131,7 @@ def our_unit(name: str) -> str:
 
 def with_unit(name: str) -> str:
     unit = f" ({our_unit(name)})" if our_unit(name) else ""
-    return name.replace("_", " ") + unit.replace("m3", "m³")
+    return name.replace("_", " ").replace("rpm", "cutterhead") + unit.replace("m3", "m³")
 
 
 def unit_size(name: str, unit: str) -> float:

@@ -1,0 +1,54 @@
+import re
+
+import pandas as pd
+from conftest import ROOT
+
+from tbmlib.data.examples import example_log, example_rings
+from tbmlib.published import published
+
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def row(*cells):
+    return re.sub(" +", " ", f"| {' | '.join(cells)} |".replace("nan", ""))
+
+
+def test_its_numbers_are_those_of_the_tables():
+    torque = pd.read_csv(ROOT / "tables/torque/leaderboard.csv", index_col="model")["mape"]
+    paper = published("torque", "table4")["mean"].rename(lambda arm: f"LSTM, {arm.lower()}")
+    for model in ("LSTM, imbalanced", "LSTM, balanced", "Last minute", "TorqueForecaster"):
+        assert row(model, str(paper.get(model, "")), f"{torque[model]:.2f}") in README
+
+    ground = pd.read_csv(ROOT / "tables/ground/leaderboard.csv").query("metric == 'accuracy'")
+    ground = ground.pivot_table("value", "model", "protocol")[["random", "blocked", "cross-drive"]]
+    for model in ("Paper's pipeline", "Nearest labelled ring", "GroundClassifier"):
+        assert row(model, *ground.loc[model].map("{:.3f}".format)) in README
+
+    ours = pd.read_csv(ROOT / "tables/ground/table5_test_scores.csv", index_col="model")
+    claimed, obtained = (
+        t["accuracy"]["NGOpt-CatBoost"] for t in (published("ground", "table5"), ours)
+    )
+    assert f"{claimed} in the paper, and {obtained:.4f} here" in README
+
+
+def test_its_example_runs(tmp_path, monkeypatch):
+    example_log(tmp_path / "drive.csv")
+    example_rings(tmp_path / "rings.csv")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", README)[1], names)
+    assert names["forecasts"].notna().all(axis=None)
+    assert len(names["answers"]) == 597
+
+
+def test_the_scorecard_is_whole():
+    card = pd.read_csv(ROOT / "tables/scorecard.csv")
+    assert list(card) == ["paper", "claim", "published", "obtained", "data", "verdict", "notebook"]
+    assert len(card) >= 25 and set(card["data"]) == {"their data", "another tunnel"}
+    assert (card["obtained"].isna() == (card["verdict"] == "not testable")).all()
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")]:
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|png|csv))", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
