@@ -11,12 +11,23 @@ MISS_RATE = 0.1
 ADAPTATION = 0.04  # a miss widens the interval by 3.6%, and a hit narrows it by 0.4%
 
 
+def adapt(minutes: Minutes, horizon: int, change: np.ndarray, reach: np.ndarray) -> pd.DataFrame:
+    """Forecasts of torque, from log ratios and the reach of their band below and above."""
+    change = change * _trust(change, minutes, horizon)
+    error, (below, above) = minutes.change(horizon) - change, reach.T
+    stretch = _stretch(np.maximum(-error / below, error / above), minutes, horizon)
+    ratios = np.column_stack([change, change - stretch * below, change + stretch * above])
+    index = (minutes.index + pd.Timedelta(minutes=horizon)).rename("time")
+    torque = minutes.means["torque"][:, None] * np.exp(ratios.clip(-7, 7))
+    return pd.DataFrame(torque, index, ["forecast", "lower", "upper"])
+
+
 def _settled(minutes: Minutes, horizon: int) -> np.ndarray:
     """At each minute, how many of the earlier forecasts have met their outcome."""
     return np.searchsorted(minutes.clock, minutes.clock - horizon, side="right")
 
 
-def trust(change: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
+def _trust(change: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
     """1, unless the last 30 forecasts were clearly worse than repeating the last minute.
 
     That happens when a sensor or the logger changes its ways. It then falls towards 0.
@@ -28,7 +39,7 @@ def trust(change: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
     return ratio[_settled(minutes, horizon)].clip(max=1) ** 3
 
 
-def stretch(needed: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
+def _stretch(needed: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
     """Adaptive conformal intervals: each forecast's stretch, from the misses known by then."""
     settled = _settled(minutes, horizon).tolist()
     factors, outcomes, level, seen = [1.0] * len(needed), needed.tolist(), 0.0, 0

@@ -95,7 +95,7 @@ def forecast_after(
     """Fit before `cut`, and forecast the rest: at every horizon if it has all the sources."""
     forecaster = TorqueForecaster(sources, effort, threads=1).fit(log[log.index < cut])
     horizons = HORIZONS if sources == SOURCES else [1]
-    return {h: forecaster.predict(log, h).loc[cut:] for h in horizons}
+    return {h: table.loc[cut:] for h, table in forecaster.predict_each(log, horizons).items()}
 
 
 def forecaster_steps(

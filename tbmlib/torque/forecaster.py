@@ -87,37 +87,38 @@ class TorqueForecaster:
 
     def predict(self, log: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
         """`forecast`, `lower` and `upper` for the minute `horizon` after each minute of boring."""
+        return self.predict_each(log, [horizon])[horizon]
+
+    def predict_each(self, log: pd.DataFrame, horizons: Sequence[int]) -> dict[int, pd.DataFrame]:
+        """The same for several horizons, for little more than the cost of one."""
         self._check_fitted()
-        if horizon not in HORIZONS:
-            raise ValueError(f"horizon is {horizon!r}; give a whole number of minutes, 1 to 10.")
-        column = int(horizon) - 1
-        if self.arrays_["pairs"][column] < MIN_PAIRS / 4:
-            raise ValueError(
-                f"The training log had too few boring minutes {horizon} apart for this horizon; "
-                f"{MIN_PAIRS // 4} pairs are needed."
-            )
+        for horizon in horizons:
+            if horizon not in HORIZONS:
+                raise ValueError(f"horizon is {horizon!r}; give whole minutes, from 1 to 10.")
+            if self.arrays_["pairs"][int(horizon) - 1] < MIN_PAIRS / 4:
+                raise ValueError(
+                    f"The training log had too few boring minutes {horizon} apart for this "
+                    f"horizon; {MIN_PAIRS // 4} pairs are needed."
+                )
         _check(log, self.channels_)
         minutes = boring_minutes(log[self.channels_])
-        index = (minutes.index + pd.Timedelta(minutes=horizon)).rename("time")
-        if index.empty:
-            return pd.DataFrame([], index, ["forecast", "lower", "upper"], float)
-        table = signals(minutes, self.sources)[self.signals_]
-        inputs, scale = self._inputs(table), _roughness(table)
-        change = scale * network.outputs(self._weights("point"), inputs)[:, column]
-        if horizon == 1:
-            line = self._bounded(table) @ self.arrays_["line"]
-            correction = self.trees_.predict(
-                np.column_stack([table, line]), thread_count=self.threads
-            )
-            change = (change + line + correction) / 2
-        band = network.outputs(self._weights("band"), inputs)[:, [column, column + 10]]
-        below, above = np.exp(band.clip(-5, 5)).T * scale * self.arrays_["stretch"][column]
-        change *= adaptation.trust(change, minutes, column + 1)
-        error = minutes.change(column + 1) - change
-        stretch = adaptation.stretch(np.maximum(-error / below, error / above), minutes, column + 1)
-        ratios = np.column_stack([change, change - stretch * below, change + stretch * above])
-        torque = minutes.means["torque"][:, None] * np.exp(ratios)
-        return pd.DataFrame(torque, index, ["forecast", "lower", "upper"])
+        changes, reach = np.empty((0, 10)), np.empty((0, 2, 10))
+        if len(minutes.clock):
+            changes, reach = self._outlook(signals(minutes, self.sources)[self.signals_])
+        return {
+            h: adaptation.adapt(minutes, int(h), changes[:, int(h) - 1], reach[..., int(h) - 1])
+            for h in horizons
+        }
+
+    def _outlook(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Log ratios (minute, horizon), and how far the band reaches (minute, side, horizon)."""
+        inputs, scale = self._inputs(table), _roughness(table)[:, None]
+        changes = scale * network.outputs(self._weights("point"), inputs)
+        line = self._bounded(table) @ self.arrays_["line"]
+        correction = self.trees_.predict(np.column_stack([table, line]), thread_count=self.threads)
+        changes[:, 0] = (changes[:, 0] + line + correction) / 2
+        band = scale * np.exp(network.outputs(self._weights("band"), inputs).clip(-5, 5))
+        return changes, band.reshape(-1, 2, len(HORIZONS)) * self.arrays_["stretch"]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file that `tbmlib.load` opens."""
