@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
@@ -23,6 +24,7 @@ from tbmlib.fingerprint import check_unedited, code_digests, versions
 from tbmlib.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
+_CONNECTING = Lock()
 
 # joblib takes a worker that grows by importing torch for a leak, and replaces it. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
@@ -43,15 +45,15 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
     files = [_cache_file(folder, job) for job in jobs]
     results = _stored(files)
     missing = {f: job for f, job in zip(files, jobs, strict=True) if f not in results}
-    for file, result in _as_finished(missing, title):
-        results[file] = _store(file, missing[file], result)
+    for file, content in _as_finished(missing, title):
+        results[file] = _store(file, missing[file], content)
     return [results[file] for file in files]
 
 
 def run_afresh(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
     """The same without the cache, for code from a notebook's cell, which no key can follow."""
     results = dict(_as_finished(dict(enumerate(jobs)), title))
-    return [results[number] for number in range(len(jobs))]
+    return [pickle.loads(results[number]) for number in range(len(jobs))]
 
 
 def cached(job: partial[Result], **controls: Any) -> Result:
@@ -61,12 +63,12 @@ def cached(job: partial[Result], **controls: Any) -> Result:
     """
     file = _cache_file(build_folder(), job)
     results = _stored([file])
-    return results[file] if results else _store(file, job, job(**controls))
+    return results[file] if results else _store(file, job, pickle.dumps(job(**controls)))
 
 
 def _as_finished(
     jobs: Mapping[Any, partial[Result]], title: str | None
-) -> Iterator[tuple[Any, Result]]:
+) -> Iterator[tuple[Any, bytes]]:
     if not jobs:
         return
     # The largest go first, so that no core is left with a long job at the end.
@@ -82,12 +84,13 @@ def _code(job: partial[Any]) -> dict[str, str]:
     return code_digests(job.func.__module__)
 
 
-def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int, Result]:
+def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int, bytes]:
     if _code(job) != code:
         raise RuntimeError(
             "A worker has other tbmlib code. Restart the kernel, or update the cluster's copy."
         )
-    return number, job()
+    # As bytes, so that no model is rebuilt on the pool's thread while ours is using its library.
+    return number, pickle.dumps(job())
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:
@@ -114,9 +117,8 @@ def _stored(files: Sequence[Path]) -> dict[Path, Any]:
     return results
 
 
-def _store(file: Path, job: partial[Result], result: Result) -> Result:
+def _store(file: Path, job: partial[Result], content: bytes) -> Result:
     check_unedited(job.func.__module__)
-    content = pickle.dumps(result)
     write_whole(file, content)
     # Hand back what a later run will read, down to the memory layout that enters other keys.
     return pickle.loads(content)
@@ -130,7 +132,9 @@ def _pool() -> Iterator[joblib.Parallel]:
         joblib.Parallel, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
     )
     if address := os.environ.get("TBMLIB_DASK"):
-        with joblib.parallel_config("dask", client=_dask_client(address)):
+        with _CONNECTING:  # searches that start together must share one client
+            client = _dask_client(address)
+        with joblib.parallel_config("dask", client=client):
             yield parallel(n_jobs=-1)
     elif worker_count() == 1:
         with threadpool_limits(1):

@@ -46,7 +46,7 @@ def plot_gains(tables: Mapping[str, pd.DataFrame], reference: str = PAPER) -> Fi
         ax.scatter(table["accuracy"], table.index, color=shades, zorder=3)
         ax.set(title=protocol.capitalize(), xlabel="Accuracy")
         ax.locator_params("x", nbins=4)
-    axes[0, 0].invert_yaxis()
+    axes[0, 0].set_ylim(len(models) - 0.5, -0.5)
     legend_above(figure, axes[0, 0])
     return figure
 

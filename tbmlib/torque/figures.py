@@ -145,12 +145,13 @@ def plot_label_counts(labels: np.ndarray) -> Figure:
     return figure
 
 
-def plot_count_against_mape(by_label: pd.DataFrame, fit: pd.DataFrame) -> Figure:
+def plot_count_against_mape(by_label: pd.DataFrame, fit: pd.DataFrame | None) -> Figure:
     """Fig. 5. `fit` is statsmodels' summary frame, indexed by count."""
     figure, ax = subplots()
-    low, high = fit["mean_ci_lower"], fit["mean_ci_upper"]
-    ax.fill_between(fit.index, low, high, color=ORANGE, alpha=0.2, lw=0, label="95% interval")
-    ax.plot(fit.index, fit["mean"], color=ORANGE, label="least-squares line")
+    if fit is not None:
+        low, high = fit["mean_ci_lower"], fit["mean_ci_upper"]
+        ax.fill_between(fit.index, low, high, color=ORANGE, alpha=0.2, lw=0, label="95% interval")
+        ax.plot(fit.index, fit["mean"], color=ORANGE, label="least-squares line")
     for label, row in by_label.iterrows():
         ax.plot(row["count"], row["mape"], "o", ms=14, color=BLUE, label="pseudo-label")
         ax.text(row["count"], row["mape"], label, ha="center", va="center_baseline", color="white")

@@ -25,12 +25,14 @@ def plot_leaderboard(mape: pd.Series) -> Figure:
     return figure
 
 
-def plot_lines(mape: pd.DataFrame, xlabel: str, logarithmic: bool = False) -> Figure:
-    """A line for each model, against label or horizon."""
-    figure, ax = subplots(size=(7.5, 3.6))
-    for name, marker in zip(mape, "os^D", strict=False):
-        ax.plot(mape[name], marker=marker, color=COLOURS[name], label=name)
-    ax.set(xlabel=xlabel, ylabel="Mean MAPE (%)", xticks=mape.index)
+def plot_lines(panels: dict[str, pd.DataFrame], xlabel: str, logarithmic: bool = False) -> Figure:
+    """In each panel, a line of MAPE for each model, against label or horizon."""
+    figure, axes = subplots(1, len(panels), size=(7.5, 3.6), sharey=True, squeeze=False)
+    for ax, (title, mape) in zip(axes.flat, panels.items(), strict=True):
+        for name, marker in zip(mape, "os^D", strict=False):
+            ax.plot(mape[name], marker=marker, color=COLOURS[name], label=name)
+        ax.set(title=title, xlabel=xlabel, xticks=mape.index)
+    axes[0, 0].set_ylabel("Mean MAPE (%)")
     if logarithmic:
         log_scale(ax.yaxis)
     else:
