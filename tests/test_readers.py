@@ -202,6 +202,17 @@ def test_units_are_converted(save):
     assert log.iloc[0].tolist() == pytest.approx([2500, 9806.65, 30])
 
 
+def test_a_row_of_units_counts_below_an_empty_row(save):
+    path = save("time,torque,advance rate\n,,\n,kN·m,m/h\n2024-01-01 08:00,900,1.8")
+    assert read_log(path)["advance_rate"].tolist() == pytest.approx([30])
+
+
+def test_a_repeated_header_or_a_dash_is_no_class(save):
+    rings = read_rings(save("ring,rpm,ground\n1,1,2\nring,rpm,ground\n2,1,-\n3,1,1.0"))
+    assert rings["ground"].cat.categories.tolist() == [1, 2]
+    assert rings["ground"].isna().tolist() == [False, True, False]
+
+
 def test_wild_rows_are_counted_and_shown(save, caplog):
     lines = rows()
     lines[1][1], lines[2][2], lines[4][1] = "9e9", "-9999", "#DIV/0!"

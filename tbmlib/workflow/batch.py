@@ -13,7 +13,7 @@ import yaml
 
 from tbmlib.paths import build_folder, bundled_notebooks, project_root, write_whole
 from tbmlib.workflow.parameters import check_names
-from tbmlib.workflow.runner import NotebookError, find_notebooks, update
+from tbmlib.workflow.runner import find_notebooks, update
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -57,7 +57,7 @@ def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Pa
         try:
             _report(name, parameters | given, budget, folder)
             result, detail = "ok", f"{folder.name}/report.html"
-        except (NotebookError, OSError, ValueError) as error:
+        except Exception as error:  # whatever it is, the other drives still get their reports
             result, detail = "failed", getattr(error, "cause", str(error))
         rows.append({"drive": name, "result": result, "detail": detail})
     write_whole(out / "summary.csv", csv_bytes(pd.DataFrame(rows)))

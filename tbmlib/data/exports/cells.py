@@ -206,7 +206,8 @@ def read_labels(cells: pd.Series) -> pd.Series:
     """Labels as categories: numbers if all are, and otherwise each in its commonest spelling."""
     counts = Counter(cells.dropna().to_numpy())
     tidy = {cell: _tidy_label(cell) for cell in sorted(counts, key=lambda c: (counts[c], c))}
-    tidy = {cell: text for cell, text in tidy.items() if text}
+    unknown = {*BLANKS, "#N/A", "?"} - {"None"}  # which can be a class, as of collapses
+    tidy = {cell: text for cell, text in tidy.items() if text not in unknown}
     numbers = pd.to_numeric(pd.Series(tidy, dtype=object), errors="coerce")
     if numbers.notna().all():
         return pd.Series(

@@ -27,7 +27,7 @@ Score = Callable[[tuple[str, ...]], int]  # how many wanted columns a row names
 @dataclass
 class Sheet:
     header: tuple[str, ...]
-    first_row: Sequence[str]  # of those below it, which may hold the units
+    below: Sequence[Sequence[str]]  # the first rows, of which one may hold the units
     rows: float  # roughly
     # Takes the positions to read, and how many rows to skip.
     batches: Callable[[list[int], int], Iterator[list[pa.Array]]]
@@ -133,7 +133,7 @@ def _grid(cells: list[list[Any]], score: Score) -> Sheet:
         rows = ([_spell(row[i]) for i in positions] for row in cells[number + 1 + skip :])
         return _in_batches(rows)
 
-    return Sheet(tuple(head[number]), [*head, []][number + 1], len(cells), batches)
+    return Sheet(tuple(head[number]), head[number + 1 :], len(cells), batches)
 
 
 def _in_batches(rows: Iterator[list[str]]) -> Iterator[list[pa.Array]]:
@@ -163,7 +163,8 @@ def _text(file: Path, score: Score, encoding: str | None, sample: int) -> Sheet:
     reader = lines(mark)
     header = tuple(next(islice(reader, found[mark][1], None), []))
     above = reader.line_num
-    first_row: list[str] = next(filter(None, reader), [])
+    below: list[list[str]] = list(islice(filter(None, reader), 5))
+    first_row = next(iter(below), [])
 
     def batches(positions: list[int], skip: int) -> Iterator[list[pa.Array]]:
         names = [str(i) for i in range(max(len(header), len(first_row)))]
@@ -197,7 +198,7 @@ def _text(file: Path, score: Score, encoding: str | None, sample: int) -> Sheet:
                 yield from _in_batches(_pick(row, positions, len(header)) for row in rows)
 
     rows = file.stat().st_size / max(len(start), 1) * max(start.count(b"\n"), 1)
-    return Sheet(header, first_row, rows, batches, semicolons=mark == ";")
+    return Sheet(header, below, rows, batches, semicolons=mark == ";")
 
 
 def _pick(row: list[str], positions: list[int], width: int) -> list[str]:

@@ -59,7 +59,7 @@ def label_rings(
             f"{rings[axis].max():g}."
         )
     ground = pd.Categorical.from_codes(codes, table["ground"].cat.categories)
-    return pd.Series(ground.remove_unused_categories(), rings.index)
+    return pd.Series(ground, rings.index)
 
 
 def _select(found: Collection[str], header: Sequence[str]) -> Collection[str]:

@@ -66,6 +66,8 @@ def read_rings(
     rings = pd.concat([means.filter(PLACES), features, means.filter(["ground"])], axis=1)
     if labels is not None:
         rings["ground"] = label_rings(rings, labels, radius, Options(decimal=decimal))
+    for name in rings.select_dtypes("category"):
+        rings[name] = rings[name].cat.remove_unused_categories()
     return table.report(rings)
 
 

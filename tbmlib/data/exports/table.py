@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +148,8 @@ def _plan(
         twins = [sheet.header[i] for i in found[name]]
         raise names.which_column(name, f"More than one column could be {name}.", twins)
 
-    below = dict(enumerate(cell.strip() for cell in sheet.first_row))
+    empty = len(list(takewhile(lambda row: not "".join(row).strip(), sheet.below)))
+    below = dict(enumerate(cell.strip() for cell in [*sheet.below, []][empty]))
     cells = [below.get(i, "") for name, i in positions.items() if COLUMNS[name].kind != "text"]
     numeric = any(re.fullmatch(r"[-+\d\s.,:/Te]*\d[-+\d\s.,:/Te]*", cell) for cell in cells)
     units_row = not numeric and any(cell not in BLANKS and cell[0] != "#" for cell in cells)
@@ -156,7 +157,7 @@ def _plan(
     for name, i in positions.items():
         stated = names.parse_header(sheet.header[i])[1] or (below.get(i, "") if units_row else "")
         sizes[name] = names.unit_size(name, options.units.get(name, stated))
-    return _Plan(file, number, sheet, positions, sizes, int(units_row))
+    return _Plan(file, number, sheet, positions, sizes, empty + 1 if units_row else 0)
 
 
 _Chunk = tuple[pd.DataFrame, Times | None, Counter[str]]
@@ -211,13 +212,14 @@ def _join(
             rows["time"] = part.resolve(dayfirst, times[0].offset)
     rows = pd.concat([chunk[0] for chunk in chunks], ignore_index=True)
     chunks.clear()
-    for name in rows.columns.intersection(["ground", "drive"]):
-        rows[name] = read_labels(rows[name])
     for name in headers:
         if counts[f"not a number: {name}"] > rows.get(name, rows["file"]).count():
             raise ValueError(f"Most of {headers[name]!r}, taken for {name}, is not numbers.")
     table = Table(rows, headers, all_headers, counts)
-    table.drop(rows.drop(columns="file").isna().all(axis=1), "empty, or only text")
+    texts = list(rows.columns.intersection(["ground", "drive"]))
+    # First, so that a footer or a repeated header cannot become a class of ground.
+    table.drop(rows.drop(columns=["file", *texts]).isna().all(axis=1), "empty, or only text")
+    table.rows = table.rows.assign(**{name: read_labels(table.rows[name]) for name in texts})
     return table
 
 
