@@ -163,7 +163,8 @@ def main(scratch, cold):
         for k, name in enumerate([case, f"{case}_equal_settings"][: len(ways) - 1], start=1):
             rows[name] = [seconds[0], seconds[k], scores[0], scores[k]]
     times = dict.fromkeys(cases, 1) | {"lstm": slices, "tuning": len(trials) / len(candidates)}
-    rows["full_run"] = [sum(rows[case][0] * n for case, n in times.items()), cold_run(cold)]
+    whole = sum(rows[case][0] * n for case, n in times.items())
+    rows["full_run"] = [whole, cold_run(cold), np.nan, np.nan]
     print("Slices in a full run:", {case: round(n, 1) for case, n in times.items()})
 
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
+from tbmlib.fingerprint import code_digests
 from tbmlib.ground.boosting import Candidate, fold_accuracy
 from tbmlib.ground.features import Part
 from tbmlib.jobs import cached, progress, run_jobs, worker_count
@@ -145,6 +146,7 @@ OPTIMISERS = {"NGOpt": _ngopt, "INFO": _info, "Optuna": _tpe}
 
 def tune(train: Part, search: Search, optimisers: Sequence[str] = (*OPTIMISERS,)) -> pd.DataFrame:
     """Every trial of each optimiser. They run side by side, but each takes its trials in order."""
+    code_digests(__name__)  # parse it now: in Python 3.11 two threads cannot parse at once
     stop = Event()
     threads = ThreadPoolExecutor(len(optimisers) if worker_count() > 1 else 1)
     with threads, progress("Tuning trials", len(optimisers) * search.trials, delay=2) as bar:

@@ -163,8 +163,13 @@ def _text(file: Path, score: Score, encoding: str | None, sample: int) -> Sheet:
     reader = lines(mark)
     header = tuple(next(islice(reader, found[mark][1], None), []))
     above = reader.line_num
-    below: list[list[str]] = list(islice(filter(None, reader), 5))
-    first_row = next(iter(below), [])
+    # Thousands of sheets may be open at once, so each keeps as little of its file as it can.
+    below: list[list[str]] = []
+    for row in filter(None, reader):
+        below.append(row)
+        if "".join(row).strip():
+            break
+    first_row, quoted = next(iter(below), []), '"' in head
 
     def batches(positions: list[int], skip: int) -> Iterator[list[pa.Array]]:
         names = [str(i) for i in range(max(len(header), len(first_row)))]
@@ -177,7 +182,7 @@ def _text(file: Path, score: Score, encoding: str | None, sample: int) -> Sheet:
                 arrow_csv.ReadOptions(
                     use_threads=False, column_names=names, skip_rows=above, encoding=codec
                 ),
-                arrow_csv.ParseOptions(delimiter=mark, newlines_in_values='"' in head),
+                arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=quoted),
                 arrow_csv.ConvertOptions(
                     include_columns=chosen,
                     column_types=dict.fromkeys(chosen, pa.string()),
