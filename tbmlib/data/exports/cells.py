@@ -142,6 +142,7 @@ def _spelt_otherwise(cells: pd.Series) -> tuple[np.ndarray, pd.Categorical]:
     seconds = seconds.mask(number.between(5e8, 5e9), number)  # Unix time
     seconds = seconds.mask(number.between(5e11, 5e12), number / 1000)
     counted = pd.to_datetime((1000 * seconds).round(), unit="ms").to_numpy("M8[us]")
+    is_count = seconds.notna().to_numpy()
 
     text = cells.str.replace("[时分]", ":", regex=True).str.replace("秒", "")
     text = text.str.replace(r"^(\d{4})" + 5 * r"(\d\d)" + "$", r"\1-\2-\3 \4:\5:\6", regex=True)
@@ -149,9 +150,7 @@ def _spelt_otherwise(cells: pd.Series) -> tuple[np.ndarray, pd.Categorical]:
     date, clock = (part.to_pandas() for part in pc.extract_regex(pa.array(text), pattern).flatten())
     codes, clocks = pd.factorize(clock.fillna(""))
     of_day = np.array([_clock(text) for text in clocks], "M8[us]")[codes]
-    return np.where(number.notna(), counted, of_day), pd.Categorical(
-        date.mask(number.notna().to_numpy())
-    )
+    return np.where(is_count, counted, of_day), pd.Categorical(date.mask(is_count))
 
 
 @lru_cache(2**17)
