@@ -8,6 +8,7 @@ dependencies:
   - python=3.11
   - pip
   - charset-normalizer>=3.4
+  - filelock>=3.18
   - ipykernel>=7
   - ipywidgets>=8.1
   - joblib>=1.5
@@ -28,6 +29,7 @@ dependencies:
       - mealpy==3.0.2
       - nevergrad>=1.0.12
       - noto-cjk-sans-otc>=0.0.1
+      - numba>=0.63
       - numpy>=2.3
       - optuna>=4.5
       - pandas>=3.0

@@ -12,8 +12,8 @@ from typing import Any
 from tbmlib.paths import PACKAGE
 
 COMPUTING_PACKAGES = (
-    "catboost", "imbalanced-learn", "imodels", "mealpy", "nevergrad", "numpy", "optuna",
-    "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels", "torch", "xgboost",
+    "catboost", "imbalanced-learn", "imodels", "mealpy", "nevergrad", "numba", "numpy",
+    "optuna", "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels", "torch", "xgboost",
 )  # fmt: skip
 
 _FILES = {

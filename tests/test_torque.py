@@ -114,6 +114,30 @@ def test_the_lstm_learns_stops_early_and_keeps_its_best_weights():
     assert other.validation_loss[0] != run.validation_loss[0]
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {},
+        {"layers": 1, "neurons": 1, "batch_size": 1, "n_inputs": 1},
+        {"layers": 2, "neurons": 10, "batch_size": 7, "n_inputs": 3, "learning_rate": 0.01},
+        {"layers": 4, "neurons": 48, "batch_size": 10**6, "n_inputs": 9},
+    ],
+    ids=str,
+)
+def test_our_network_trains_as_torchs_does(shape):
+    """torch differentiates nn.LSTM by itself, so it checks each derivative, and Adam."""
+    settings = Settings(epochs=4, **shape)
+    windows = np.random.default_rng(0).uniform(-1, 2, (300, settings.n_inputs + 1))
+    windows[:, -1] = windows[:, 0] * windows[:, -2]
+    ours, theirs = (
+        train_lstm(windows[:150], windows[150:], windows[:, :-1], replace(settings, device=d), 3)
+        for d in ("cpu", "cpu:0")
+    )
+    assert ours.validation_loss[-1] < ours.validation_loss[0]
+    assert ours.validation_loss == pytest.approx(theirs.validation_loss, rel=1e-4)
+    assert ours.forecast == pytest.approx(theirs.forecast, abs=2e-5)
+
+
 def test_all_sizes_are_scored_on_the_same_subseries(train):
     scores = score_sizes(train, [5, 20], Settings(layers=1, neurons=4, epochs=1), n_seeds=2)
     table = mean_over_seeds(scores, by="n_train")

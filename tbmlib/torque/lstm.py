@@ -1,6 +1,6 @@
 """The torque paper's network and its training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ class Settings:
     epochs: int = 400
     batch_size: int = 64
     patience: int = 20
-    device: str = "cpu"
+    device: str = "cpu"  # any other, such as "cuda" or "cpu:0", is handed to torch
 
 
 @dataclass(frozen=True)
@@ -26,47 +26,46 @@ class Training:
     validation_loss: np.ndarray  # after each epoch
 
 
+def build_network(settings: Settings, rng: np.random.Generator) -> Any:
+    """An untrained network, with weights from torch's own initial range.
+
+    A layer's weights have a row for each neuron of the gates i, f, g and o in turn. The columns
+    multiply its last output, its inputs, and two ones, since torch has two biases.
+    """
+    n = settings.neurons
+    shapes = [(4 * n, n + (n if layer else 1) + 2) for layer in range(settings.layers)]
+    initial = [rng.uniform(-1, 1, shape) / np.sqrt(n) for shape in (*shapes, (n + 1,))]
+    if settings.device == "cpu":
+        from tbmlib.torque.lstm_numba import Network
+
+        return Network(initial, settings.n_inputs, settings.batch_size, settings.learning_rate)
+    from tbmlib.torque.lstm_torch import TorchNetwork
+
+    return TorchNetwork(initial, settings.learning_rate, settings.device)
+
+
 def train_lstm(
     fit: np.ndarray, validation: np.ndarray, inputs: np.ndarray, settings: Settings, seed: int
 ) -> Training:
     """Learn from windows whose last value is the target, and forecast from `inputs`."""
-    import torch
+    rng, size = np.random.default_rng(seed), min(settings.batch_size, len(fit))
+    network = build_network(replace(settings, batch_size=size), rng)
 
-    torch.set_num_threads(1)
-    generator = torch.Generator().manual_seed(seed)
-    lstm = torch.nn.LSTM(1, settings.neurons, settings.layers, batch_first=True)
-    output = torch.nn.Linear(settings.neurons, 1)
-    network = torch.nn.ModuleList([lstm, output])
-    # torch's own initial range, drawn from a generator that no other job shares.
-    bound = settings.neurons**-0.5
-    for weights in network.parameters():
-        torch.nn.init.uniform_(weights, -bound, bound, generator=generator)
-    network.to(settings.device)
-    optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+    def batches(rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows.astype(np.float32), range(size, len(rows), size))
 
-    def tensor(array: np.ndarray) -> Any:
-        return torch.tensor(array, dtype=torch.float32, device=settings.device)
+    def predict(rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([network.predict(batch) for batch in batches(rows)])
 
-    def forward(batch: Any) -> Any:
-        return output(lstm(batch[:, :, None])[0][:, -1].relu())[:, 0]
-
-    @torch.no_grad()
-    def predict(rows: Any) -> Any:
-        return torch.cat([forward(batch) for batch in rows.split(256)])
-
-    windows, held_out = tensor(fit), tensor(validation)
     losses: list[float] = []
     for epoch in range(settings.epochs):
-        shuffled = windows[torch.randperm(len(windows), generator=generator)]
-        for batch in shuffled.split(settings.batch_size):
-            optimiser.zero_grad()
-            torch.nn.functional.mse_loss(forward(batch[:, :-1]), batch[:, -1]).backward()
-            optimiser.step()
-        losses.append(float((predict(held_out[:, :-1]) - held_out[:, -1]).square().mean()))
+        for batch in batches(rng.permutation(fit)):
+            network.learn(batch)
+        losses.append(float(np.square(predict(validation[:, :-1]) - validation[:, -1]).mean()))
         best_epoch = int(np.nanargmin(losses))
         if best_epoch == epoch:
-            best = {name: value.clone() for name, value in network.state_dict().items()}
+            network.keep()
         elif epoch - best_epoch >= settings.patience:
             break
-    network.load_state_dict(best)
-    return Training(predict(tensor(inputs)).cpu().numpy(), np.array(losses))
+    network.restore()
+    return Training(predict(inputs), np.array(losses))
