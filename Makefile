@@ -38,7 +38,7 @@ book: $(SETUP) ## Build the HTML book from the committed notebooks and docs, run
 	@echo "Open build/book/index.html"
 
 bench: $(SETUP) ## Time the library against plain loops, and as its inputs grow (needs field data)
-	$(PY) benchmarks/compare.py $(if $(COLD),--cold-run $(COLD))
+	$(PY) benchmarks/compare.py
 	$(PY) benchmarks/scaling.py
 
 lock: ## Rewrite requirements.lock from pyproject.toml (needs uv)

@@ -1,7 +1,5 @@
 """Times each case beside its baseline, and writes results.csv. The method: docs/performance.md."""
 
-import argparse
-import json
 import os
 import subprocess
 import sys
@@ -114,10 +112,12 @@ def timed(ways, scratch):
     return seconds.min(axis=0), scores
 
 
-def cold_run(folder):
-    """The seconds that the papers' notebooks took, from their stamps."""
-    stamps = [next(folder.glob(f"stamps/{number}_*.json")) for number in PAPER_NOTEBOOKS]
-    return sum(json.loads(stamp.read_bytes())["seconds"] for stamp in stamps)
+def run_seconds(notebooks):
+    began = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "tbmlib", "run", "--data", "field", *notebooks], check=True
+    )
+    return time.perf_counter() - began
 
 
 def window_epochs(subseries):
@@ -132,13 +132,11 @@ def window_epochs(subseries):
     return sum(len(fit) * len(run.validation_loss) for (fit, _), run in runs)
 
 
-def main(scratch, cold):
-    if cold is None:
-        cold = scratch / "cold" / "field-full"
-        os.environ["TBMLIB_BUILD"] = str(cold.parent)
-        command = [sys.executable, "-m", "tbmlib", "run", "--data", "field", *PAPER_NOTEBOOKS]
-        subprocess.run(command, check=True)
+def main(scratch):
+    cold = scratch / "cold" / "field-full"
     os.environ["TBMLIB_BUILD"] = str(cold.parent)
+    os.environ["NUMBA_CACHE_DIR"] = str(scratch / "compiled")  # so that compiling is timed too
+    cold_seconds = run_seconds(PAPER_NOTEBOOKS)
     subseries, (train, test) = subseries_of(load_log("field")), prepare(load_rings("field"))
     first = training_windows(split_subseries(subseries, 150)[0], IMBALANCED, 6, 0)[0]
     slices = window_epochs(subseries) / (len(first) * SEEDS * EPOCHS)
@@ -164,7 +162,7 @@ def main(scratch, cold):
             rows[name] = [seconds[0], seconds[k], scores[0], scores[k]]
     times = dict.fromkeys(cases, 1) | {"lstm": slices, "tuning": len(trials) / len(candidates)}
     whole = sum(rows[case][0] * n for case, n in times.items())
-    rows["full_run"] = [whole, cold_run(cold), np.nan, np.nan]
+    rows["full_run"] = [whole, cold_seconds, np.nan, np.nan]
     print("Slices in a full run:", {case: round(n, 1) for case, n in times.items()})
 
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
@@ -175,12 +173,5 @@ def main(scratch, cold):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--cold-run",
-        type=lambda text: Path(text).resolve(),
-        help="build/field-full of a run that has just been made from an empty cache",
-    )
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), options.cold_run)
+        main(Path(temporary))

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import joblib
 import pandas as pd
+from filelock import FileLock
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -24,7 +25,7 @@ from tbmlib.fingerprint import check_unedited, code_digests, versions
 from tbmlib.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
-_CONNECTING = Lock()
+_ONE_THREAD = Lock()
 
 # joblib takes a worker that grows by importing torch for a leak, and replaces it. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
@@ -43,7 +44,7 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
     """The result of each job, in order. Only those that the cache lacks are computed."""
     folder = build_folder()
     files = [_cache_file(folder, job) for job in jobs]
-    results = _stored(files)
+    results = _stored_in_turn(files)
     missing = {f: job for f, job in zip(files, jobs, strict=True) if f not in results}
     for file, content in _as_finished(missing, title):
         results[file] = _store(file, missing[file], content)
@@ -52,6 +53,7 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
 
 def run_afresh(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
     """The same without the cache, for code from a notebook's cell, which no key can follow."""
+    _take_turn()
     results = dict(_as_finished(dict(enumerate(jobs)), title))
     return [pickle.loads(results[number]) for number in range(len(jobs))]
 
@@ -62,7 +64,7 @@ def cached(job: partial[Result], **controls: Any) -> Result:
     `controls`, such as a progress bar, are passed on to it, and must not change its result.
     """
     file = _cache_file(build_folder(), job)
-    results = _stored([file])
+    results = _stored_in_turn([file])
     return results[file] if results else _store(file, job, pickle.dumps(job(**controls)))
 
 
@@ -107,6 +109,28 @@ def _content(argument: Any) -> Any:
     return list(argument), types, pd.util.hash_pandas_object(argument).to_numpy()
 
 
+def _take_turn() -> None:
+    """Of the notebooks that run side by side, one has the workers, and keeps them until it ends."""
+    if path := os.environ.get("TBMLIB_TURN"):
+        with _ONE_THREAD:
+            _held_lock(path)
+
+
+@cache
+def _held_lock(path: str) -> FileLock:
+    lock = FileLock(path, thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def _stored_in_turn(files: Sequence[Path]) -> dict[Path, Any]:
+    """What the cache holds. If any is missing, wait for our turn: it may be made meanwhile."""
+    results = _stored(files)
+    if missing := [file for file in files if file not in results]:
+        _take_turn()
+    return results | _stored(missing)
+
+
 def _stored(files: Sequence[Path]) -> dict[Path, Any]:
     results = {}
     for file in files:
@@ -132,7 +156,7 @@ def _pool() -> Iterator[joblib.Parallel]:
         joblib.Parallel, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
     )
     if address := os.environ.get("TBMLIB_DASK"):
-        with _CONNECTING:  # searches that start together must share one client
+        with _ONE_THREAD:  # searches that start together must share one client
             client = _dask_client(address)
         with joblib.parallel_config("dask", client=client):
             yield parallel(n_jobs=-1)
@@ -140,7 +164,7 @@ def _pool() -> Iterator[joblib.Parallel]:
         with threadpool_limits(1):
             yield parallel(n_jobs=1)
     else:
-        # Otherwise glibc hands the LSTM's buffers back to the system after every batch.
+        # Otherwise glibc hands a fit's buffers back to the system after every step.
         os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**27))
         with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):

@@ -1,4 +1,4 @@
-"""The command, on small projects of one notebook."""
+"""The command, on small projects of one or two notebooks."""
 
 import json
 import subprocess
@@ -24,15 +24,23 @@ with progress("Fits", 1) as bar:
     bar.update()
 notebook.save_table(pd.DataFrame({"epochs": [epochs]}), "torque/result")
 """
+WAIT_FOR = """
+import time
+from pathlib import Path
+Path("{mine}").touch()
+for _ in range(3000):
+    time.sleep(0 if Path("{other}").exists() else 0.01)
+assert Path("{other}").exists()
+"""
 
 
-def write(project, *cells, epochs=400):
+def write(project, *cells, epochs=400, number=11):
     parameters = new_code_cell(
         f'data = "auto"\nepochs = {epochs}', metadata={"tags": ["parameters"]}
     )
     cells = [new_markdown_cell("# Title"), parameters, *map(new_code_cell, [BEGIN, *cells])]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    path = project / "notebooks/11_test.ipynb"
+    path = project / f"notebooks/{number}_test.ipynb"
     nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
     return path
 
@@ -93,6 +101,36 @@ def test_a_failure_shows_its_cell_and_keeps_the_last_good_results(project, capsy
     assert "torque = 1 / 0\n\nZeroDivisionError" in capsys.readouterr().err
     assert len(good) == 2 and all(p.read_bytes() == content for p, content in good.items())
     assert path.read_bytes() == source
+
+
+def test_a_failure_stops_the_notebook_beside_it(project, capsys, monkeypatch):
+    monkeypatch.setenv("TBMLIB_WORKERS", "2")
+    write(project, WAIT_FOR.format(mine="11", other="12"), "time.sleep(60); Path('late').touch()")
+    write(project, WAIT_FOR.format(mine="12", other="11"), "1 / 0", number=12)
+    assert main(["run"]) == 1
+    assert "12_test.ipynb failed" in capsys.readouterr().err
+    assert not (project / "late").exists()
+    assert not list(project.glob("build/*/stamps/*"))
+
+
+def test_notebooks_side_by_side_take_turns_to_fit(project, monkeypatch):
+    monkeypatch.setenv("TBMLIB_WORKERS", "2")
+    fit = """
+import os
+from functools import partial
+from tbmlib.jobs import run_jobs
+from tbmlib.paths import write_whole
+run_jobs([partial(write_whole, Path(name), b"") for name in ("fitted", f"own {os.getpid()}")])
+with open("order", "a") as order:
+    print("first" if Path("fitted").exists() else "cached", file=order, flush=True)
+    Path("fitted").unlink(missing_ok=True)
+    time.sleep(1)
+    print("end", file=order)
+"""
+    for mine, other in ((11, 12), (12, 11)):
+        write(project, WAIT_FOR.format(mine=mine, other=other), fit, number=mine)
+    assert main(["run"]) == 0
+    assert (project / "order").read_bytes().split() == [b"first", b"end", b"cached", b"end"]
 
 
 def test_a_dead_kernel_is_reported(project, capsys):

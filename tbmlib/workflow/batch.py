@@ -103,7 +103,7 @@ def _report(name: str, parameters: dict[str, Any], budget: dict[str, int], folde
     if others:
         raise ValueError(f"`notebook: {number}` names more than one notebook.")
     check_names(parameters, notebook.defaults)
-    update(notebook, budget | parameters, folder)
+    update([notebook], budget | parameters, folder)
     exporter = HTMLExporter(
         template_name="basic",
         exclude_input=True,

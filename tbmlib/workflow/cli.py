@@ -111,7 +111,7 @@ def _run_notebooks(
     folder = build_folder() / f"{data}-{options.budget}{tag}"
     library = library_digest()
     notebooks.sort(key=lambda notebook: notebook.path.name.startswith("00"))  # it sums up the rest
-    made = [update(notebook, {**budget, **given, "data": data}, folder) for notebook in notebooks]
+    made = update(notebooks, {**budget, **given, "data": data}, folder)
     print(f"Up to date: {folder}")
 
     if data != "field" or budget or given or options.notebooks:

@@ -1,19 +1,19 @@
 """Run the notebooks that are out of date, each in a fresh kernel, into a folder under build/."""
 
-import hashlib
 import json
-import os
-import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from tbmlib.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
 from tbmlib.paths import PACKAGE, write_whole
 from tbmlib.workflow.parameters import parameter_digest, parameters_in
+
+MOST_AT_ONCE = 4  # notebooks; each holds its own copy of the data
 
 
 class NotebookError(RuntimeError):
@@ -67,86 +67,62 @@ def library_digest() -> str:
     return digest([packages, [file_digest(path) for path in files]])
 
 
-def update(notebook: Notebook, parameters: Mapping[str, Any], folder: Path) -> list[str]:
-    """Run the notebook unless its stamp is current, and name the files that it makes."""
-    parameters = {name: value for name, value in parameters.items() if name in notebook.defaults}
-    key = digest(
-        [notebook.sources, parameter_digest(notebook.defaults | parameters), library_digest()]
-    )
-    stamp = folder / "stamps" / f"{notebook.path.stem}.json"
+def update(
+    notebooks: Sequence[Notebook], parameters: Mapping[str, Any], folder: Path
+) -> list[list[str]]:
+    """Run each notebook whose stamp is not current, and name the files that each makes."""
+    library, stale = library_digest(), []
+    for notebook in notebooks:
+        own = {name: value for name, value in parameters.items() if name in notebook.defaults}
+        key = digest([notebook.sources, parameter_digest(notebook.defaults | own), library])
+        if not _is_current(_stamp(notebook, folder), key, folder):
+            stale.append((notebook, own, key))
+    if stale:
+        _run_side_by_side(stale, folder)
+    return [list(json.loads(_stamp(n, folder).read_bytes())["files"]) for n in notebooks]
+
+
+def _stamp(notebook: Notebook, folder: Path) -> Path:
+    return folder / "stamps" / f"{notebook.path.stem}.json"
+
+
+def _is_current(stamp: Path, key: str, folder: Path) -> bool:
     last = json.loads(stamp.read_bytes()) if stamp.exists() else {"key": None, "files": {}}
-    if last["key"] == key and all(
+    return last["key"] == key and all(
         (folder / name).exists() and file_digest(folder / name) == written
         for name, written in last["files"].items()
-    ):
-        return list(last["files"])
+    )
 
-    print(f"Running {notebook.path.name}", flush=True)
-    began = time.monotonic()
+
+def _run_side_by_side(stale: Sequence[tuple[Notebook, dict[str, Any], str]], folder: Path) -> None:
+    """A notebook starts up and draws on one core, so a few run at once. They take turns to fit."""
+    from tbmlib.jobs import worker_count
+    from tbmlib.workflow.kernel import execute
+
+    def run(notebook: Notebook, parameters: dict[str, Any], key: str) -> None:
+        if stop.is_set():
+            return
+        print(f"Running {notebook.path.name}\n", end="", flush=True)  # a whole line at a time
+        failed = folder / "failed" / notebook.path.name
+        # Nothing replaces the last good results until every cell has run.
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
+            executed = Path(staging, "notebooks", notebook.path.name)
+            environment = {"TBMLIB_OUT": staging, "TBMLIB_TURN": str(Path(private, "turn"))}
+            execute(notebook.content, parameters, environment, executed, failed, stop)
+            files = {}
+            for path in sorted(path for path in Path(staging).rglob("*") if path.is_file()):
+                name = path.relative_to(staging).as_posix()
+                files[name] = file_digest(path)
+                write_whole(folder / name, path.read_bytes())
+        failed.unlink(missing_ok=True)
+        record = json.dumps({"key": key, "files": files}, indent=1)
+        write_whole(_stamp(notebook, folder), record.encode())
+
     folder.mkdir(parents=True, exist_ok=True)
-    failed = folder / "failed" / notebook.path.name
-    # Nothing replaces the last good results until every cell has run.
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
-        _execute(notebook, parameters, Path(staging), failed)
-        made = {
-            path.relative_to(staging).as_posix(): path.read_bytes()
-            for path in sorted(Path(staging).rglob("*"))
-            if path.is_file()
-        }
-    for name, content in made.items():
-        write_whole(folder / name, content)
-    failed.unlink(missing_ok=True)
-    files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
-    record = {"key": key, "files": files, "seconds": round(time.monotonic() - began, 1)}
-    write_whole(stamp, json.dumps(record, indent=1).encode())
-    return list(files)
-
-
-def _execute(notebook: Notebook, parameters: dict[str, Any], staging: Path, failed: Path) -> None:
-    import nbformat
-    import papermill
-    from jupyter_client import AsyncKernelManager
-    from jupyter_client.kernelspec import KernelSpecManager
-    from nbclient.exceptions import DeadKernelError
-
-    class ThisPython(AsyncKernelManager):
-        """Ignores registered kernels, which may be missing or belong to another environment."""
-
-        def __init__(self, **options: Any) -> None:
-            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-            if os.name == "posix":  # private to this user, and no race for a free port
-                self.transport, self.ip = "ipc", str(Path(sockets.name) / "kernel")
-
-        async def start_kernel(self, **options: Any) -> None:
-            environment = {**os.environ, "TBMLIB_OUT": str(staging)}
-            await super().start_kernel(**{**options, "env": environment})
-
-    sockets = tempfile.TemporaryDirectory()
-    executed = staging / "notebooks" / notebook.path.name
-    executed.parent.mkdir()
-    try:
-        papermill.execute_notebook(
-            nbformat.reads(json.dumps(notebook.content), as_version=4),
-            executed,
-            parameters,
-            kernel_name="python3",
-            kernel_manager_class=ThisPython,
-            extra_arguments=["--log-level=CRITICAL"],  # the kernel's own chatter, not the cells'
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr,  # where the jobs' progress bars go
-        )
-    except papermill.PapermillExecutionError as error:
-        write_whole(failed, executed.read_bytes())
-        raise NotebookError(
-            f"{notebook.path.name} failed in this cell:\n\n{error.source}\n\n"
-            f"{error.ename}: {error.evalue}\n\nThe whole traceback is in {failed}",
-            cause=error.evalue,
-        ) from None
-    except DeadKernelError:
-        raise NotebookError(
-            f"{notebook.path.name} was stopped, or ran out of memory. Finished fits are kept.",
-            cause="stopped, or out of memory",
-        ) from None
-    finally:
-        sockets.cleanup()
+    stop, threads = Event(), ThreadPoolExecutor(min(worker_count(), MOST_AT_ONCE))
+    with tempfile.TemporaryDirectory() as private, threads:
+        try:
+            for finished in as_completed([threads.submit(run, *each) for each in stale]):
+                finished.result()
+        finally:
+            stop.set()  # after an error or an interrupt, do not wait for the others

@@ -1,0 +1,82 @@
+"""One notebook through papermill, in a fresh kernel of this Python."""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient.exceptions import DeadKernelError
+
+from tbmlib.paths import write_whole
+from tbmlib.workflow.runner import NotebookError
+
+
+def execute(
+    content: Mapping[str, Any],
+    parameters: dict[str, Any],
+    environment: Mapping[str, str],
+    executed: Path,
+    failed: Path,
+    stop: Event,
+) -> None:
+    """Write the notebook with its outputs to `executed`, or to `failed` if a cell raises.
+
+    Setting `stop`, from another thread, ends the kernel and its workers.
+    """
+
+    class ThisPython(AsyncKernelManager):
+        """Ignores registered kernels, which may be missing or belong to another environment."""
+
+        def __init__(self, **options: Any) -> None:
+            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+            self.shutdown_wait_time = 1  # a kernel that has had workers never leaves by itself
+            if os.name == "posix":  # private to this user, and no race for a free port
+                self.transport, self.ip = "ipc", str(Path(sockets.name) / "kernel")
+
+        async def start_kernel(self, **options: Any) -> None:
+            await super().start_kernel(**{**options, "env": {**os.environ, **environment}})
+            self.watch()
+
+        def watch(self) -> None:
+            if self.has_kernel and stop.is_set():
+                self.ending = asyncio.ensure_future(self.provisioner.terminate())
+            elif self.has_kernel:
+                asyncio.get_running_loop().call_later(0.2, self.watch)
+
+    sockets = tempfile.TemporaryDirectory()
+    executed.parent.mkdir()
+    try:
+        papermill.execute_notebook(
+            nbformat.reads(json.dumps(content), as_version=4),
+            executed,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=ThisPython,
+            extra_arguments=["--log-level=CRITICAL"],  # the kernel's own chatter, not the cells'
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            stderr_file=sys.stderr,  # where the jobs' progress bars go
+        )
+    except papermill.PapermillExecutionError as error:
+        write_whole(failed, executed.read_bytes())
+        raise NotebookError(
+            f"{executed.name} failed in this cell:\n\n{error.source}\n\n"
+            f"{error.ename}: {error.evalue}\n\nThe whole traceback is in {failed}",
+            cause=error.evalue,
+        ) from None
+    except DeadKernelError:
+        raise NotebookError(
+            f"{executed.name} was stopped, or ran out of memory. Finished fits are kept.",
+            cause="stopped, or out of memory",
+        ) from None
+    finally:
+        sockets.cleanup()
