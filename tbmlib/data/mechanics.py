@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+CHANNELS = ("torque", "thrust", "rpm", "advance_rate")  # of a log, beside its ring number
 SENSORS = ("thrust", "torque", "rpm", "advance_rate", "upper_pressure", "lower_pressure")
 FEATURE_UNITS = {
     "CRS": "rpm",
@@ -22,7 +23,7 @@ NOT_FEATURES = ("ring", "drive", "chainage", "ground")
 def is_boring(readings: pd.DataFrame) -> pd.Series:
     """True where torque, and rpm and advance where they are logged, are above zero."""
     others = readings.filter(["rpm", "advance_rate"])
-    return (readings["torque"] > 0) & ~(others <= 0).any(axis=1)
+    return ((readings["torque"] > 0).fillna(False) & ~(others <= 0).any(axis=1)).astype(bool)
 
 
 def feature_names(rings: pd.DataFrame) -> list[str]:

@@ -15,9 +15,9 @@ def catboost(seed: int, **settings: Any) -> Any:
     """A CatBoost classifier that stays on one thread, prints nothing and leaves no files."""
     from catboost import CatBoostClassifier
 
-    return CatBoostClassifier(
-        random_seed=seed, thread_count=1, verbose=False, allow_writing_files=False, **settings
-    )
+    # By default it scores itself after every tree, which takes a tenth of the time.
+    quiet = {"logging_level": "Silent", "allow_writing_files": False, "metric_period": 10_000}
+    return CatBoostClassifier(random_seed=seed, thread_count=1, **quiet, **settings)
 
 
 def fit_candidate(

@@ -5,6 +5,7 @@ labelled rings that felt almost the same have a vote of their own.
 """
 
 import numpy as np
+from numba import njit
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
@@ -72,23 +73,32 @@ def fit_usual(context: np.ndarray) -> Arrays:
 
 def tree_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:
     inputs = _view(context, EVERYTHING).astype(np.float32)  # as scikit-learn compares them
-    roots, feature, children = voices["roots"], voices["feature"], voices["children"].ravel()
-    result = np.empty((len(inputs), voices["leaf"].shape[1]))
-    for start in range(0, len(inputs), 512):
-        rows = inputs[start : start + 512]
-        node = np.repeat(roots, len(rows))
-        first = np.tile(np.arange(len(rows)) * rows.shape[1], len(roots))
-        walking = np.flatnonzero(feature[node] >= 0)
-        for _ in feature:  # no path is longer than this, even in a damaged file
-            if not len(walking):
-                break
-            at = node[walking]
-            right = rows.ravel()[first[walking] + feature[at]] > voices["threshold"][at]
-            node[walking] = at = children[2 * at + right]
-            walking = walking[feature[at] >= 0]
-        leaves = voices["leaf"].take(node, axis=0).reshape(len(roots), len(rows), -1)
-        result[start : start + 512] = leaves.mean(axis=0)
-    return result
+    forest = (voices[name] for name in ("roots", "feature", "threshold", "children", "leaf"))
+    return _sum_of_leaves(inputs, *forest) / len(voices["roots"])
+
+
+@njit(cache=True, boundscheck=True)  # the arrays may come from a damaged file
+def _sum_of_leaves(
+    inputs: np.ndarray,
+    roots: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    children: np.ndarray,
+    leaf: np.ndarray,
+) -> np.ndarray:
+    total = np.zeros((len(inputs), leaf.shape[1]))
+    for start in range(0, len(inputs), 1024):  # as many rings as stay in the processor's cache
+        for root in roots:
+            for ring in range(start, min(start + 1024, len(inputs))):
+                node = root
+                while feature[node] >= 0:
+                    child = children[node, int(inputs[ring, feature[node]] > threshold[node])]
+                    if child <= node:
+                        raise ValueError("a tree leads back into itself")
+                    node = child
+                for k in range(leaf.shape[1]):
+                    total[ring, k] += leaf[node, k]
+    return total
 
 
 def line_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:

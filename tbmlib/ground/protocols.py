@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tbmlib.data.mechanics import feature_names
 from tbmlib.ground.boosting import catboost
 from tbmlib.ground.classifier import GroundClassifier
-from tbmlib.ground.context import drive_numbers
+from tbmlib.ground.context import drive_numbers, drive_starts
 from tbmlib.ground.features import fit_components, split_rings
 from tbmlib.ground.trust import average_precision
 from tbmlib.jobs import run_afresh, run_jobs
@@ -64,7 +64,10 @@ def held_out_answers(
     `method` takes rings whose held-out labels, or those in `blank`, are missing. It gives
     each of its models' probabilities for all the rings.
     """
-    jobs = [partial(method.func, blanked(rings, out), *method.args) for out in blank or folds]
+    jobs = [
+        partial(method.func, blanked(rings, out), *method.args, **method.keywords)
+        for out in blank or folds
+    ]
     truth, tables = rings["ground"].cat.codes.to_numpy(), []
     for fold, answers in enumerate((run_jobs if cache else run_afresh)(jobs, "Folds")):
         rows = np.flatnonzero(folds[fold] & (truth >= 0))
@@ -202,8 +205,7 @@ def held_out_assessment(
 
 def rings_late(rings: pd.DataFrame, predicted: pd.Series, shortest: int = 5) -> pd.Series:
     """For each change to a stretch of new ground: the rings until it is first called, or NaN."""
-    drive = rings.get("drive", pd.Series(0, rings.index))
-    begins = drive.ne(drive.shift())
+    begins = drive_starts(rings)
     stretch = (rings["ground"].ne(rings["ground"].shift()) | begins).cumsum()
     right = (predicted.astype(object) == rings["ground"].astype(object)).groupby(stretch)
     late = right.apply(lambda hits: hits.argmax() if hits.any() else np.nan)

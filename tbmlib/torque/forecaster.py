@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.mechanics import CHANNELS
 from tbmlib.storage import write_model
 from tbmlib.torque import adaptation, network
 from tbmlib.torque.adaptation import MISS_RATE
-from tbmlib.torque.signals import CHANNELS, SOURCES, boring_minutes, signals
+from tbmlib.torque.signals import SOURCES, boring_minutes, signals
 
 HORIZONS = range(1, 11)
 MIN_PAIRS = 120  # boring minutes that are followed by another

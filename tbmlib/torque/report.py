@@ -1,16 +1,29 @@
 """The tables of a site's report on its log (notebook 31)."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from tbmlib.data.mechanics import is_boring, ring_features
+from tbmlib.jobs import cached
 from tbmlib.torque import comparison
 from tbmlib.torque.balancing import BALANCED
 from tbmlib.torque.experiment import PERSISTENCE
+from tbmlib.torque.forecaster import TorqueForecaster
 from tbmlib.torque.lstm import Settings
 from tbmlib.torque.subseries import make_windows, run_numbers, subseries_of
 
 PAPER_TRAINING = range(10, 151)  # subseries
+
+
+def fitted_forecaster(log: pd.DataFrame, effort: int) -> TorqueForecaster:
+    """From the cache, if the same log has been reported on before."""
+    return cached(partial(_fit, log, effort))
+
+
+def _fit(log: pd.DataFrame, effort: int) -> TorqueForecaster:
+    return TorqueForecaster(effort=effort).fit(log)
 
 
 def minute_table(log: pd.DataFrame, diameter: float | None = None) -> pd.DataFrame:

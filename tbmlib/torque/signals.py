@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.mechanics import is_boring
+from tbmlib.data.mechanics import CHANNELS, is_boring
 
-CHANNELS = ("torque", "thrust", "rpm", "advance_rate")
 SLOTS = 12  # of five seconds each, in a minute
 HOUR = 60 * SLOTS
 SOURCES = ("torque minutes", "other channels", "within the minute", "cutterhead turn", "stops")
@@ -79,7 +78,11 @@ def boring_minutes(log: pd.DataFrame, shift: int = 0) -> Minutes:
             slots[name] = pd.DataFrame(sums / counts).ffill(axis=1).bfill(axis=1).to_numpy()
     filled = np.bincount(slot, minlength=len(clock) * SLOTS).reshape(-1, SLOTS) > 0
     index = log.index[boring][first] - pd.to_timedelta(seconds[first] % 60, unit="s")
-    ring = log["ring"][boring].groupby(minute).last().to_numpy() if "ring" in log else None
+    ring = (
+        log["ring"][boring].astype(float).groupby(minute).last().to_numpy()
+        if "ring" in log
+        else None
+    )
     return Minutes(index, clock, means, slots, filled, ring)
 
 

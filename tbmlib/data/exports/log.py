@@ -7,9 +7,9 @@ import pandas as pd
 from tbmlib.data.exports.files import Source
 from tbmlib.data.exports.names import which_column
 from tbmlib.data.exports.table import Options, blank, check_sizes, read_table
-from tbmlib.data.mechanics import is_boring
+from tbmlib.data.mechanics import CHANNELS, is_boring
 
-CHANNELS = ("torque", "thrust", "rpm", "advance_rate", "ring")
+COLUMNS = (*CHANNELS, "ring")
 
 
 def read_log(
@@ -28,7 +28,7 @@ def read_log(
     `units` to its units. `attrs["counts"]` of the result says what was dropped, and why.
     """
     options = Options(columns or {}, units or {}, sheet, encoding, dayfirst, decimal)
-    table = read_table(path, ("time", "date", *CHANNELS), options, _select)
+    table = read_table(path, ("time", "date", *COLUMNS), options, _select)
     untimed = table.rows["time"].isna()
     if untimed.mean() > 0.5:
         header = table.headers.get("time", table.headers.get("date"))
@@ -39,7 +39,7 @@ def read_log(
     if table.rows.empty:
         raise ValueError("No row has both a time and a torque.")
 
-    channels = [name for name in CHANNELS if name in table.rows and table.rows[name].notna().any()]
+    channels = [name for name in COLUMNS if name in table.rows and table.rows[name].notna().any()]
     log = table.rows.set_index("time")[channels]
     table.rows = log = log.sort_index(kind="stable")
     shared = log.index.duplicated(keep=False)
