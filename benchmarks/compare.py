@@ -20,7 +20,7 @@ from tbmlib.data.sources import SLURRY, fetch
 from tbmlib.ground import metrics, uncertainty
 from tbmlib.ground.boosting import Candidate, fit_candidate, fold_accuracy
 from tbmlib.ground.features import prepare
-from tbmlib.ground.tuning import best_candidates, fold_numbers
+from tbmlib.ground.tuning import Search, best_candidates, fold_numbers, tune
 from tbmlib.jobs import run_jobs
 from tbmlib.torque.balancing import ARMS, IMBALANCED, training_windows
 from tbmlib.torque.experiment import train_cases
@@ -101,10 +101,10 @@ def read_case(folder):
     )
 
 
-def timed(ways, scratch):
+def timed(ways, scratch, repeats=REPEATS):
     """The least time and the score of each way. They take turns, each from an empty cache."""
-    seconds, scores = np.empty((REPEATS, len(ways))), [None] * len(ways)
-    for repeat, (k, way) in product(range(REPEATS), enumerate(ways)):
+    seconds, scores = np.empty((repeats, len(ways))), [None] * len(ways)
+    for repeat, (k, way) in product(range(repeats), enumerate(ways)):
         os.environ["TBMLIB_BUILD"] = tempfile.mkdtemp(dir=scratch)
         began = time.perf_counter()
         scores[k] = way()
@@ -162,6 +162,9 @@ def main(scratch):
             rows[name] = [seconds[0], seconds[k], scores[0], scores[k]]
     times = dict.fromkeys(cases, 1) | {"lstm": slices, "tuning": len(trials) / len(candidates)}
     whole = sum(rows[case][0] * n for case, n in times.items())
+    # The slice has no trial that repeats another or is pruned, so the real search is timed too.
+    [search], _ = timed([partial(tune, train, Search())], scratch, repeats=1)
+    rows["tuning_whole_search"] = [rows["tuning"][0] * times["tuning"], search, np.nan, np.nan]
     rows["full_run"] = [whole, cold_seconds, np.nan, np.nan]
     print("Slices in a full run:", {case: round(n, 1) for case, n in times.items()})
 

@@ -50,6 +50,14 @@ def test_it_never_looks_ahead(model, later, seed):
     pd.testing.assert_frame_equal(early, whole, rtol=1e-9, check_freq=False)
 
 
+def test_pandas_nullable_columns_give_the_same_forecasts(log):
+    plain = log[:30_000].copy()
+    plain.iloc[::97], plain.iloc[::89, 1:] = np.nan, np.nan
+    plain = plain.astype(float)
+    forecaster = TorqueForecaster(effort=2).fit(plain)
+    assert forecaster.predict(plain.astype("Float64")).equals(forecaster.predict(plain))
+
+
 def test_scaling_the_torque_scales_the_forecasts(model, log, later):
     scaled = log.assign(torque=log["torque"] * 0.37)
     for forecaster in (model, small().fit(scaled[: len(log) // 2])):

@@ -73,8 +73,9 @@ def fit_usual(context: np.ndarray) -> Arrays:
 
 def tree_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:
     inputs = _view(context, EVERYTHING).astype(np.float32)  # as scikit-learn compares them
-    forest = (voices[name] for name in ("roots", "feature", "threshold", "children", "leaf"))
-    return _sum_of_leaves(inputs, *forest) / len(voices["roots"])
+    forest = [voices[name] for name in ("roots", "feature", "threshold", "children", "leaf")]
+    parts = np.split(inputs, range(1024, len(inputs), 1024))  # each stays in the processor's cache
+    return np.vstack([_sum_of_leaves(part, *forest) for part in parts]) / len(voices["roots"])
 
 
 @njit(cache=True, boundscheck=True)  # the arrays may come from a damaged file
@@ -87,17 +88,23 @@ def _sum_of_leaves(
     leaf: np.ndarray,
 ) -> np.ndarray:
     total = np.zeros((len(inputs), leaf.shape[1]))
-    for start in range(0, len(inputs), 1024):  # as many rings as stay in the processor's cache
-        for root in roots:
-            for ring in range(start, min(start + 1024, len(inputs))):
-                node = root
-                while feature[node] >= 0:
-                    child = children[node, int(inputs[ring, feature[node]] > threshold[node])]
-                    if child <= node:
-                        raise ValueError("a tree leads back into itself")
-                    node = child
-                for k in range(leaf.shape[1]):
-                    total[ring, k] += leaf[node, k]
+    node, walking = np.empty(len(inputs), np.int64), np.empty(len(inputs), np.int64)
+    for root in roots:
+        node[:], walking[:] = root, np.arange(len(inputs))
+        # All rings step down together, so that the processor need not wait for any one of them.
+        count = len(inputs) if feature[root] >= 0 else 0
+        for _ in feature:  # no path is longer than this, even in a damaged file
+            if not count:
+                break
+            rings, count = walking[:count], 0
+            for ring in rings:
+                at = node[ring]
+                node[ring] = at = children[at, int(inputs[ring, feature[at]] > threshold[at])]
+                walking[count] = ring
+                count += feature[at] >= 0
+        for ring, at in enumerate(node):
+            for k in range(leaf.shape[1]):
+                total[ring, k] += leaf[at, k]
     return total
 
 
@@ -117,10 +124,11 @@ def lookalike_reach(context: np.ndarray, drive: np.ndarray) -> np.ndarray:
 
 def lookalike_votes(voices: Arrays, context: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Up to one vote from each of the most alike labelled rings, and none from unlike ones."""
-    examples = KDTree(voices["examples"] / reach)
-    distance, which = examples.query(
-        _view(context, SLOW) / reach, LOOKALIKES, distance_upper_bound=3
-    )
+    known, new = voices["examples"] / reach, _view(context, SLOW) / reach
+    # Turning to the principal axes keeps every distance, and lets the search skip most rings.
+    axes = np.linalg.eigh(np.cov(known.T, bias=True)).eigenvectors
+    examples = KDTree(known @ axes)
+    distance, which = examples.query(new @ axes, LOOKALIKES, distance_upper_bound=3)
     classes = voices["example_classes"][which.clip(max=examples.n - 1)]
     return (np.exp(-(distance**2))[..., None] * classes).sum(axis=1)
 

@@ -49,9 +49,10 @@ def context(
     A gap repeats the drive's last reading, or takes the `usual` value if there is none yet.
     """
     result = np.empty((len(features), 2 + len(HALF_LIVES), features.shape[1]))
+    readings = features.to_numpy()
     for rows in features.groupby(drive).indices.values():
-        values = pd.DataFrame(features.to_numpy()[rows]).ffill().fillna(pd.Series(usual))
-        own = np.arcsinh(values / knee)
+        values = pd.DataFrame(readings[rows]).ffill().to_numpy()
+        own = pd.DataFrame(np.arcsinh(np.where(np.isnan(values), usual, values) / knee))
         means = [own.ewm(halflife=rings).mean() for rings in HALF_LIVES]
         roughness = own.diff().abs().fillna(0).ewm(halflife=4).mean()
         result[rows] = np.stack([own, *means, roughness], axis=1)
