@@ -6,7 +6,8 @@ from sklearn.metrics import accuracy_score, precision_score, recall_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 
-def lstm(fit, validation, inputs, epochs, seed):
+def lstm(fit, validation, inputs, epochs, initial, rng):
+    """`initial` and `rng` give it our first weights and our shuffles, so that scores compare."""
     import torch
     from torch import nn
     from torch.utils.data import DataLoader, TensorDataset
@@ -20,16 +21,16 @@ def lstm(fit, validation, inputs, epochs, seed):
         def forward(self, x):
             return self.output(self.lstm(x.unsqueeze(-1))[0][:, -1].relu()).squeeze(-1)
 
-    def loader(windows, shuffle):
+    def loader(windows):
         windows = torch.tensor(windows, dtype=torch.float32)
-        return DataLoader(TensorDataset(windows[:, :-1], windows[:, -1]), 64, shuffle)
+        return DataLoader(TensorDataset(windows[:, :-1], windows[:, -1]), 64)
 
-    torch.manual_seed(seed)
     model, loss = Network(), nn.MSELoss()
+    model.load_state_dict(initial)
     optimiser = torch.optim.Adam(model.parameters(), 0.001)
-    training, checking, lowest = loader(fit, True), loader(validation, False), np.inf
+    checking, lowest = loader(validation), np.inf
     for _ in range(epochs):
-        for x, y in training:
+        for x, y in loader(rng.permutation(fit)):
             optimiser.zero_grad()
             loss(model(x), y).backward()
             optimiser.step()

@@ -24,7 +24,7 @@ from tbmlib.ground.tuning import Search, best_candidates, fold_numbers, tune
 from tbmlib.jobs import run_jobs
 from tbmlib.torque.balancing import ARMS, IMBALANCED, training_windows
 from tbmlib.torque.experiment import train_cases
-from tbmlib.torque.lstm import Settings, train_lstm
+from tbmlib.torque.lstm import Settings, build_network, train_lstm
 from tbmlib.torque.subseries import make_windows, mape, split_subseries, subseries_of
 
 HERE = Path(__file__).resolve().parent
@@ -47,7 +47,11 @@ def lstm_case(subseries, epochs=EPOCHS):
     parts = [training_windows(train, IMBALANCED, 6, seed) for seed in range(SEEDS)]
 
     def baseline():
-        runs = [baselines.lstm(*p, ahead.inputs, epochs, seed) for seed, p in enumerate(parts)]
+        runs = []
+        for seed, part in enumerate(parts):
+            rng = np.random.default_rng(seed)
+            initial = build_network(Settings(device="cpu:0"), rng).state_dict()
+            runs.append(baselines.lstm(*part, ahead.inputs, epochs, initial, rng))
         return mape(ahead.target, np.array(runs))
 
     def ours():
