@@ -50,10 +50,11 @@ def fit_rings(rings: pd.DataFrame, whole_rows: bool = True) -> pd.DataFrame:
         ground=complete["ground"].cat.remove_categories(rare).cat.rename_categories(str)
     )
     kept = kept.dropna(subset="ground") if whole_rows else kept
+    left_out = len(rings) - len(kept)
     lacking = {
         "Features that these rings lack": [name for name in FEATURE_UNITS if name not in kept],
         f"Classes left out, with under {MIN_IN_A_CLASS} rings": rare,
-        "Rings left out, with a gap or no label": [n for n in [len(rings) - len(kept)] if n],
+        "Rings left out, with a gap or no label": [left_out] if left_out else [],
     }
     for what, items in lacking.items():
         if items:

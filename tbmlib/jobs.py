@@ -164,9 +164,6 @@ def _pool() -> Iterator[joblib.Parallel]:
         with threadpool_limits(1):
             yield parallel(n_jobs=1)
     else:
-        # Otherwise glibc hands a fit's buffers back to the system after every step.
-        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
-        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**27))
         with joblib.parallel_config("loky", inner_max_num_threads=1, max_nbytes=None):
             yield parallel(n_jobs=worker_count())
 

@@ -48,6 +48,19 @@ def test_it_holds_the_papers_budget_with_a_comment_on_each_value(path):
 
 
 @each_notebook
+def test_its_cells_are_short_and_it_leads_on(path):
+    sources = Notebook.read(path).sources
+    for kind, tags, source in sources:
+        if kind == "code" and "parameters" not in tags and "begin(globals())" not in source:
+            assert len([line for line in source.splitlines() if line.strip()]) <= 8, source
+    recap = sources[-1][2]
+    assert "## Recap" in recap
+    assert "**Try it:**" in recap or not 11 <= int(path.name[:2]) <= 28
+    links = re.findall(r"\]\((\w+\.ipynb)\)", recap)
+    assert links and all((path.parent / link).exists() for link in links)
+
+
+@each_notebook
 def test_what_is_committed_is_clean(path):
     text = path.read_text(encoding="utf-8")
     assert not noise_in(path)

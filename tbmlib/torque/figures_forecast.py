@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tbmlib.data.exports.names import with_unit
+from tbmlib.data.mechanics import CHANNELS
 from tbmlib.style import BLACK, BLUE, GREEN, GREY, ORANGE, RED, legend_above, log_scale, subplots
 from tbmlib.torque.comparison import OURS, covered
 from tbmlib.torque.experiment import PERSISTENCE
-from tbmlib.torque.signals import CHANNELS
 
 COLOURS = {"LSTM, imbalanced": BLUE, "LSTM, balanced": ORANGE, PERSISTENCE: GREY, OURS: GREEN}
 
