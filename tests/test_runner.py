@@ -20,8 +20,10 @@ data = notebook.begin(globals())
 """
 SAVE = """
 from tbmlib.jobs import progress
-with progress("Fits", 1) as bar:
-    bar.update()
+for _ in range(2):
+    with progress("Fits", 1) as bar:
+        print("fitted", flush=True)
+        bar.update()
 notebook.save_table(pd.DataFrame({"epochs": [epochs]}), "torque/result")
 """
 WAIT_FOR = """
@@ -60,8 +62,9 @@ def test_a_full_field_run_publishes_the_same_bytes_each_time(project, capsys):
     first = path.read_bytes()
     nbformat.validate(json.loads(first))
     assert (project / "tables/torque/result.csv").read_bytes() == b"epochs\n400\n"
-    assert b"execute_result" in first
-    for trace in (b"injected", b"papermill", b"iopub", b"it/s", str(project).encode()):
+    said, table = nbformat.reads(first.decode(), 4).cells[-1].outputs
+    assert (said.text, table.output_type) == ("fitted\nfitted\n", "execute_result")
+    for trace in (b"stderr", b"injected", b"papermill", b"iopub", b"it/s", str(project).encode()):
         assert trace not in first
 
     assert main(["run"]) == 0
@@ -131,6 +134,16 @@ with open("order", "a") as order:
         write(project, WAIT_FOR.format(mine=mine, other=other), fit, number=mine)
     assert main(["run"]) == 0
     assert (project / "order").read_bytes().split() == [b"first", b"end", b"cached", b"end"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_an_interrupt_stops_the_kernel(project):
+    interrupt = "import os, signal, time; os.kill(os.getppid(), signal.SIGTERM)"
+    write(project, f"{interrupt}; time.sleep(60); open('late', 'w')")
+    done = command("run", "--data", "simulated", cwd=project)
+    assert done.returncode == 130 and "Finished fits are kept" in done.stderr
+    assert not (project / "late").exists()
+    assert not list(project.glob("build/*/.*"))
 
 
 def test_a_dead_kernel_is_reported(project, capsys):

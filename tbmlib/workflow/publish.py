@@ -50,16 +50,16 @@ def _settled(outputs: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
         if output["output_type"] != "stream":
             numbered = {"execution_count": count} if "execution_count" in output else {}
             joined.append({**output, **numbered})
-        elif joined and joined[-1].get("name") == output["name"]:
-            joined[-1]["text"] += "".join(output["text"])
-        else:
-            joined.append({**output, "text": "".join(output["text"])})
-    for stream in (output for output in joined if "text" in output):
-        # A progress bar redraws its line after a carriage return.
-        text = stream["text"]
-        text = re.sub(r"\r[^\n]*\n?", "", text) if stream["name"] == "stderr" else text
-        stream["text"] = text.splitlines(keepends=True)
-    return [output for output in joined if output.get("text", True)]
+            continue
+        text = "".join(output["text"])
+        if output["name"] == "stderr":
+            # A progress bar redraws its line after a carriage return, and ends with a newline.
+            text = re.sub(r"\r[^\n]*\n?", "", text).lstrip("\n")
+        if text and joined and joined[-1].get("name") == output["name"]:
+            text = "".join(joined.pop()["text"]) + text
+        if text:
+            joined.append({**output, "text": text.splitlines(keepends=True)})
+    return joined
 
 
 def _replace(path: Path, content: bytes) -> None:
