@@ -9,7 +9,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from threading import Lock
@@ -25,7 +25,7 @@ from tbmlib.fingerprint import check_unedited, code_digests, versions
 from tbmlib.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
-_ONE_THREAD = Lock()
+_ONE_THREAD, _UNTIL_EXIT = Lock(), ExitStack()
 
 # joblib takes a worker that grows by importing torch for a leak, and replaces it. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
@@ -111,16 +111,10 @@ def _content(argument: Any) -> Any:
 
 def _take_turn() -> None:
     """Of the notebooks that run side by side, one has the workers, and keeps them until it ends."""
-    if path := os.environ.get("TBMLIB_TURN"):
-        with _ONE_THREAD:
-            _held_lock(path)
-
-
-@cache
-def _held_lock(path: str) -> FileLock:
-    lock = FileLock(path, thread_local=False)
-    lock.acquire()
-    return lock
+    with _ONE_THREAD:
+        # Taken out of the environment, so that our own workers never wait for us.
+        if path := os.environ.pop("TBMLIB_TURN", None):
+            _UNTIL_EXIT.enter_context(FileLock(path, thread_local=False))
 
 
 def _stored_in_turn(files: Sequence[Path]) -> dict[Path, Any]:

@@ -52,3 +52,12 @@ def test_heavy_packages_load_only_when_they_fit():
         "print({'torch', 'catboost', 'xgboost'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+def test_a_saved_model_opens_where_compiled_code_cannot_be_kept(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "IPythonCacheLocator")  # suits no file
+    script = "import sys, tbmlib; print(type(tbmlib.load(sys.argv[1])).__name__)"
+    model = ROOT / "tests/format1/ground.tbm"
+    assert subprocess.check_output([sys.executable, "-c", script, model]).split() == [
+        b"GroundClassifier"
+    ]

@@ -124,6 +124,7 @@ from functools import partial
 from tbmlib.jobs import run_jobs
 from tbmlib.paths import write_whole
 run_jobs([partial(write_whole, Path(name), b"") for name in ("fitted", f"own {os.getpid()}")])
+assert "TBMLIB_TURN" not in os.environ  # or a job that used the cache would wait for ever
 with open("order", "a") as order:
     print("first" if Path("fitted").exists() else "cached", file=order, flush=True)
     Path("fitted").unlink(missing_ok=True)

@@ -5,10 +5,10 @@ labelled rings that felt almost the same have a vote of their own.
 """
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
+from tbmlib.compiling import compiled
 from tbmlib.ground.context import EVERYTHING, OWN, SHORT, SLOW
 
 Arrays = dict[str, np.ndarray]
@@ -78,7 +78,7 @@ def tree_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:
     return np.vstack([_sum_of_leaves(part, *forest) for part in parts]) / len(voices["roots"])
 
 
-@njit(cache=True, boundscheck=True)  # the arrays may come from a damaged file
+@compiled(boundscheck=True)  # the arrays may come from a damaged file
 def _sum_of_leaves(
     inputs: np.ndarray,
     roots: np.ndarray,

@@ -8,12 +8,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
+
+from tbmlib.compiling import compiled
 
 HALF, ONE = np.float32(0.5), np.float32(1)  # Python's floats would make the loops double precision
 # The sigmoid of z is (1 + tanh(z / 2)) / 2, so one call of tanh serves all four gates.
 HALVED_SIGMOIDS = np.array([[HALF], [HALF], [ONE], [HALF]])
-_compiled = njit(cache=True, error_model="numpy")
+_compiled = compiled(error_model="numpy")  # a check for division by zero would stop vectorising
 
 
 def _zeros(*shape: int) -> np.ndarray:
