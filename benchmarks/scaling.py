@@ -71,11 +71,14 @@ def forecaster(scratch, size):
 def classifier(scratch, size):
     read, model = tbmlib.read_rings, tbmlib.GroundClassifier()
     rings, reading = clock("read_rings", 0, lambda: read(scratch / f"rings{size}.csv"))
+    usual = read(scratch / "rings1.csv")
+    small = tbmlib.GroundClassifier().fit(usual, usual["ground"])  # this also compiles, once
     return [
         reading,
         clock("classifier.fit", len(rings), lambda: model.fit(rings, rings["ground"]))[1],
         clock("classifier.predict", len(rings), lambda: model.predict(rings))[1],
         clock("classifier.assess", len(rings), lambda: model.assess(rings))[1],
+        clock("classifier.assess, usual model", len(rings), lambda: small.assess(rings))[1],
     ]
 
 

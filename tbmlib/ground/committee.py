@@ -90,7 +90,8 @@ def _sum_of_leaves(
     total = np.zeros((len(inputs), leaf.shape[1]))
     node, walking = np.empty(len(inputs), np.int64), np.empty(len(inputs), np.int64)
     for root in roots:
-        node[:], walking[:] = root, np.arange(len(inputs))
+        for ring in range(len(inputs)):
+            node[ring], walking[ring] = root, ring
         # All rings step down together, so that the processor need not wait for any one of them.
         count = len(inputs) if feature[root] >= 0 else 0
         for _ in feature:  # no path is longer than this, even in a damaged file

@@ -1,13 +1,11 @@
 """Monte Carlo perturbation of a model's inputs, and the decisions that rest on it."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tbmlib.ground.features import Part
-from tbmlib.jobs import cached
 
 CONFIDENT, AMBIGUOUS = "high confidence", "ambiguous"
 
@@ -17,12 +15,7 @@ def perturb(model: Any, part: Part, amplitude: float, draws: int, seed: int = 0)
 
     Every amplitude gets the same random numbers, so only their size differs between them.
     """
-    return cached(partial(_perturb, model, part.components, amplitude, draws, seed))
-
-
-def _perturb(
-    model: Any, components: np.ndarray, amplitude: float, draws: int, seed: int
-) -> np.ndarray:
+    components = part.components
     factors = 1 + amplitude * np.random.default_rng(seed).uniform(-1, 1, (draws, *components.shape))
     inputs = (components * factors).reshape(-1, components.shape[1])
     # One call for all draws, in the column-major floats that CatBoost would otherwise copy to.
