@@ -14,14 +14,15 @@ import numpy as np
 import pandas as pd
 
 import tbmlib
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.data import slurry
-from tbmlib.data.load import load_log, load_rings
-from tbmlib.data.sources import SLURRY, fetch
-from tbmlib.ground import metrics, uncertainty
+from tbmlib.data.download import fetch
+from tbmlib.data.sources import SLURRY
+from tbmlib.ground import metrics, perturbation
 from tbmlib.ground.boosting import Candidate, fit_candidate, fold_accuracy
-from tbmlib.ground.features import prepare
+from tbmlib.ground.components import prepare
 from tbmlib.ground.tuning import Search, best_candidates, fold_numbers, tune
-from tbmlib.jobs import run_jobs
+from tbmlib.notebook.inputs import load_log, load_rings
 from tbmlib.torque.balancing import ARMS, IMBALANCED, training_windows
 from tbmlib.torque.experiment import train_cases
 from tbmlib.torque.lstm import Settings, build_network, train_lstm
@@ -93,7 +94,7 @@ def monte_carlo_case(model, test):
 
     ways = (
         partial(baselines.monte_carlo, model, test.components),
-        partial(uncertainty.perturb, model, test),
+        partial(perturbation.perturb, model, test),
     )
     return [partial(flip_rate, way) for way in ways]
 

@@ -20,8 +20,8 @@ def write_inputs(scratch):
     """The field log, and ten copies of it in later years. Rings likewise, as more drives."""
     from compare import unpack_field_log
 
-    from tbmlib.data.load import load_log
     from tbmlib.data.simulate import simulate_rings
+    from tbmlib.notebook.inputs import load_log
 
     files = list(unpack_field_log(scratch / "log1").iterdir())
     (scratch / "log10").mkdir()

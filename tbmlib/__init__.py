@@ -1,25 +1,31 @@
 """Machine learning for tunnel boring machines: the thin layer under the notebooks."""
 
 from importlib import import_module
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tbmlib.data.exports.log import read_log
     from tbmlib.data.exports.rings import read_rings
-    from tbmlib.ground.classifier import GroundClassifier
-    from tbmlib.storage import load
-    from tbmlib.torque.forecaster import TorqueForecaster
+    from tbmlib.ground.classifier.model import GroundClassifier
+    from tbmlib.torque.forecaster.model import TorqueForecaster
 
 __all__ = ["GroundClassifier", "TorqueForecaster", "load", "read_log", "read_rings"]
 
 # Each name is imported when first used, so that `import tbmlib` costs nothing.
 _HOMES = {
-    "GroundClassifier": "tbmlib.ground.classifier",
-    "TorqueForecaster": "tbmlib.torque.forecaster",
-    "load": "tbmlib.storage",
+    "GroundClassifier": "tbmlib.ground.classifier.model",
+    "TorqueForecaster": "tbmlib.torque.forecaster.model",
     "read_log": "tbmlib.data.exports.log",
     "read_rings": "tbmlib.data.exports.rings",
 }
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Open a forecaster or a classifier that `save` wrote."""
+    from tbmlib.storage import read_model
+
+    return read_model(path, __getattr__)
 
 
 def __getattr__(name: str) -> Any:

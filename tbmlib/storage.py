@@ -4,15 +4,14 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tbmlib.paths import write_whole
+from tbmlib.cache.paths import write_whole
 
 FORMAT = 1
 MAX_BYTES = 2**30  # unpacked; real models are a few megabytes
@@ -37,8 +36,8 @@ def write_model(
     write_whole(Path(path), buffer.getvalue())
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Open a forecaster or a classifier that `save` wrote."""
+def read_model(path: str | PathLike[str], class_of: Callable[[str], Any]) -> Any:
+    """Open what `write_model` wrote. `class_of` gives the class for the kind that it names."""
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, AttributeError)
     with Path(path).open("rb") as file:
         try:
@@ -48,9 +47,7 @@ def load(path: str | PathLike[str]) -> Any:
             header = json.loads(archive.read("model.json"))
             if header["format"] <= FORMAT:
                 parts = dict(_part(name, archive.read(name)) for name in archive.namelist())
-                return getattr(import_module("tbmlib"), header["kind"])._restore(
-                    header["settings"], parts
-                )
+                return class_of(header["kind"])._restore(header["settings"], parts)
         except (*damage, ValueError, RuntimeError, OSError) as error:
             raise ValueError(f"{path} is damaged, or is not a tbmlib model: {error}") from error
     raise ValueError(

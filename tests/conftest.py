@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tbmlib.data.load import choose_data
+from tbmlib.data.download import choose_data
 from tbmlib.data.simulate import simulate_log, simulate_rings
 
 ROOT = Path(__file__).parents[1]

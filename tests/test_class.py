@@ -3,7 +3,7 @@ import json
 
 from conftest import ROOT, command
 
-from tbmlib.teaching import check
+from tbmlib.notebook.teaching import check
 from tbmlib.workflow.runner import Notebook
 
 

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from tbmlib import GroundClassifier
 from tbmlib.data.mechanics import feature_names, ring_features
 from tbmlib.data.simulate import simulate_sensors
-from tbmlib.ground import committee, trust
-from tbmlib.ground.context import miscalibrated, sensors_behind
+from tbmlib.ground.classifier import calibration, committee
+from tbmlib.ground.classifier.context import miscalibrated, sensors_behind
 
 
 def small():
@@ -52,7 +52,7 @@ def test_average_precision_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     scores, wanted, weights = rng.random(80).round(1), rng.random(80) < 0.3, rng.random((2, 80))
     expected = [average_precision_score(wanted, scores, sample_weight=w) for w in weights]
-    np.testing.assert_allclose(trust.average_precision(scores, wanted, weights), expected)
+    np.testing.assert_allclose(calibration.average_precision(scores, wanted, weights), expected)
 
 
 def test_answers_on_unseen_stretches_keep_their_promises(model, rings, unseen):

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tbmlib.data.labelled import guangzhou_rings, yinsong_cycles
-from tbmlib.data.load import load_log
 from tbmlib.data.mechanics import feature_names, is_boring, ring_features
 from tbmlib.data.simulate import simulate_log, simulate_rings
-from tbmlib.ground.features import explained_variance, fit_components, split_rings
+from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
+from tbmlib.ground.components import explained_variance, fit_components, split_rings
+from tbmlib.notebook.inputs import load_log
 from tbmlib.published import published
 from tbmlib.torque import subseries as sub
 from tbmlib.torque.experiment import score_persistence

@@ -4,10 +4,10 @@ import pytest
 from conftest import minutes_of
 
 from tbmlib import TorqueForecaster
-from tbmlib.data.load import load_log
 from tbmlib.data.mechanics import is_boring
-from tbmlib.torque import comparison
-from tbmlib.torque.signals import boring_minutes, signals
+from tbmlib.leaderboard import comparison
+from tbmlib.notebook.inputs import load_log
+from tbmlib.torque.forecaster.signals import boring_minutes, signals
 from tbmlib.torque.subseries import mape, minute_means, subseries_of
 
 

@@ -5,9 +5,9 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tbmlib.ground import metrics, uncertainty
+from tbmlib.ground import metrics, perturbation
 from tbmlib.ground.boosting import Candidate, catboost, fit_candidate
-from tbmlib.ground.features import Part, prepare, split_rings
+from tbmlib.ground.components import Part, prepare, split_rings
 from tbmlib.ground.models import first_tree, fit_models
 from tbmlib.ground.tuning import Search, best_trials, tune
 from tbmlib.published import published
@@ -119,8 +119,8 @@ def test_the_flip_rate_of_a_known_boundary():
     model = LogisticRegression().fit([[0.0], [2.0]], [0, 1])
     model.coef_[:], model.intercept_[:] = 10, -10
     part = Part(np.array([[1.05], [2.0]]), np.array([1, 1]), ("a", "b"), np.arange(2))
-    draws = uncertainty.perturb(model, part, amplitude=0.1, draws=20_000)
-    result = uncertainty.true_class_stability(model.predict_proba(part.components), draws, part)
+    draws = perturbation.perturb(model, part, amplitude=0.1, draws=20_000)
+    result = perturbation.true_class_stability(model.predict_proba(part.components), draws, part)
     assert result["flip_rate"].tolist() == pytest.approx([(1 / 1.05 - 0.9) / 0.2, 0], abs=0.01)
     edges = model.predict_proba([[1.05 * 0.905], [1.05 * 1.095]])[:, 1]
     assert result["piw95"][0] == pytest.approx(np.ptp(edges), abs=0.005)
@@ -129,8 +129,8 @@ def test_the_flip_rate_of_a_known_boundary():
 def test_regimes_need_all_three_and_the_trigger_both():
     rings = {"probability": [0.9, 0.8, 1, 1], "piw95": [0, 0, 0.3, 0], "flip_rate": [0, 0, 0, 0.1]}
     rings = pd.DataFrame(rings)
-    assert uncertainty.regimes(rings, 0.9, 0.1, 0.01).tolist() == ["high confidence"] + 3 * [
+    assert perturbation.regimes(rings, 0.9, 0.1, 0.01).tolist() == ["high confidence"] + 3 * [
         "ambiguous"
     ]
     rough = rings + np.array([[0, 0.3, 0.1], [0, 0.3, 0], [0, 0, 0.1], [0, 0, 0]])
-    assert uncertainty.triggered(rings, rough, 0.05, 0.2).tolist() == [True, False, False, False]
+    assert perturbation.triggered(rings, rough, 0.05, 0.2).tolist() == [True, False, False, False]

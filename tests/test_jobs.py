@@ -20,7 +20,7 @@ def work(x):
 """
 SCRIPT = """
 from functools import partial
-from tbmlib.jobs import run_jobs
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.job import work
 {}
 print(run_jobs([partial(work, x) for x in {}]))
@@ -60,7 +60,7 @@ def test_code_and_packages_count_but_prose_and_plots_do_not(library):
     assert run(library, [1]) == ("[2]", [])
     (library / "helper.py").write_bytes(b"def factor():\n    return 5\n")
     assert run(library, [1]) == ("[5]", [1])
-    upgrade = "import tbmlib.fingerprint as f; f.version = lambda name: '99'"
+    upgrade = "import tbmlib.cache.fingerprint as f; f.version = lambda name: '99'"
     assert run(library, [1], upgrade) == ("[5]", [1])
 
 

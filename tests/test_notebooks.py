@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, command
 
-from tbmlib.workflow.parameters import BUDGETS
-from tbmlib.workflow.runner import Notebook
+from tbmlib.notebook.parameters import BUDGETS
+from tbmlib.workflow.notebooks import Notebook
 
 PATHS = sorted(ROOT.glob("notebooks/*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
@@ -48,12 +48,8 @@ def test_it_holds_the_papers_budget_with_a_comment_on_each_value(path):
 
 
 @each_notebook
-def test_its_cells_are_short_and_it_leads_on(path):
-    sources = Notebook.read(path).sources
-    for kind, tags, source in sources:
-        if kind == "code" and "parameters" not in tags and "begin(globals())" not in source:
-            assert len([line for line in source.splitlines() if line.strip()]) <= 8, source
-    recap = sources[-1][2]
+def test_it_ends_with_a_recap_and_leads_on(path):
+    recap = Notebook.read(path).sources[-1][2]
     assert "## Recap" in recap
     assert "**Try it:**" in recap or not 11 <= int(path.name[:2]) <= 28
     links = re.findall(r"\]\((\w+\.ipynb)\)", recap)

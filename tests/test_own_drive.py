@@ -11,10 +11,10 @@ import pytest
 from conftest import ROOT, command
 from test_notebooks import noise_in
 
-from tbmlib import weeks
 from tbmlib.data.simulate import simulate_log, simulate_sensors
-from tbmlib.spreadsheet import csv_bytes
-from tbmlib.torque.report import minute_table
+from tbmlib.notebook.spreadsheet import csv_bytes
+from tbmlib.reports import periods
+from tbmlib.reports.log import minute_table
 from tbmlib.workflow.batch import read_drives
 
 AWKWARD = ["软土", "=1+1", "<script>alert(1)</script> $x$"]
@@ -113,17 +113,17 @@ def test_either_paper_runs_on_another_drive(site, numbers, file, tmp_path):
 def test_weeks_worked_on_paper():
     times = pd.to_datetime(["2024-01-01 08:00", "2024-01-15 00:00", "2024-01-21 23:59"])
     work = pd.DataFrame({"time": times, "rings": 1, "hours": [2, 3, 4], "stretch": [1, 2, 2]})
-    table = weeks.by_week(work, *weeks.period("2024-01-15", "2024-01-21"))
+    table = periods.by_week(work, *periods.period("2024-01-15", "2024-01-21"))
     assert table.index.tolist() == ["2024-01-01", "2024-01-08", "2024-01-15"]
     assert table.to_numpy().tolist() == [[1, 2, 1], [0, 0, 0], [2, 7, 1]]
-    pd.testing.assert_frame_equal(weeks.by_week(work, *weeks.period(None, None)), table)
+    pd.testing.assert_frame_equal(periods.by_week(work, *periods.period(None, None)), table)
     with pytest.raises(ValueError, match="year first"):
-        weeks.period("01/02/2024", None)
+        periods.period("01/02/2024", None)
 
 
 def test_a_stretch_is_three_in_a_row_without_a_stop():
     flagged = pd.Series([c == "x" for c in "xx.xxx.xxxxx"])
-    numbers = weeks.stretch_numbers(flagged, breaks=pd.Series(flagged.index == 9))
+    numbers = periods.stretch_numbers(flagged, breaks=pd.Series(flagged.index == 9))
     assert "".join(map(str, numbers)) == "000111000222"
 
 

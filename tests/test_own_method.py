@@ -6,7 +6,7 @@ import pytest
 from imblearn.over_sampling import RandomOverSampler
 from sklearn.dummy import DummyClassifier
 
-from tbmlib.ground import protocols
+from tbmlib.leaderboard import protocols
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.experiment import score_arms
 from tbmlib.torque.lstm import Settings
@@ -70,7 +70,7 @@ def test_lateness_worked_on_paper():
 
 @pytest.mark.slow
 def test_the_classifier_on_both_tunnels(field):
-    from tbmlib.data.labelled import guangzhou_rings, yinsong_cycles
+    from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
 
     rings, cycles, ours = guangzhou_rings(), yinsong_cycles(), partial(protocols.our_steps, 300)
     for folds, least in (

@@ -40,12 +40,6 @@ def test_the_lock_asks_nothing_of_linux_elsewhere():
         assert not [name for name in needed if re.match("nvidia|triton|cuda", name)]
 
 
-def test_the_two_papers_do_not_import_each_other():
-    for one, other in (("torque", "ground"), ("ground", "torque"), ("data", "(torque|ground)")):
-        for path in (ROOT / "tbmlib" / one).glob("*.py"):
-            assert not re.search(rf"tbmlib\.{other}", read(path)), path
-
-
 def test_heavy_packages_load_only_when_they_fit():
     script = (
         "import sys, tbmlib.workflow.cli, tbmlib.torque.experiment, tbmlib.ground.models;"

@@ -9,7 +9,7 @@ import pytest
 
 from tbmlib import read_log, read_rings
 from tbmlib.data.exports import table
-from tbmlib.data.labelled import guangzhou_rings
+from tbmlib.data.tunnels import guangzhou_rings
 
 TIMES = pd.date_range("2024-03-12 23:59:50", periods=6, freq="5s", name="time", unit="us")
 CLEAN = pd.DataFrame(

@@ -9,17 +9,17 @@ import pytest
 from conftest import command
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tbmlib.data import load
+from tbmlib.data import download
 from tbmlib.workflow.cli import main
 
 BEGIN = """
 import pandas as pd
-from tbmlib import notebook
+from tbmlib.notebook import outputs as notebook
 notebook.choose_data = lambda data: data  # these notebooks read no files
 data = notebook.begin(globals())
 """
 SAVE = """
-from tbmlib.jobs import progress
+from tbmlib.cache.jobs import progress
 for _ in range(2):
     with progress("Fits", 1) as bar:
         print("fitted", flush=True)
@@ -51,7 +51,7 @@ def write(project, *cells, epochs=400, number=11):
 def project(tmp_path, monkeypatch, empty_cache):
     (tmp_path / "notebooks").mkdir()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(load, "choose_data", lambda data: "field" if data == "auto" else data)
+    monkeypatch.setattr(download, "choose_data", lambda data: "field" if data == "auto" else data)
     return tmp_path
 
 
@@ -121,8 +121,8 @@ def test_notebooks_side_by_side_take_turns_to_fit(project, monkeypatch):
     fit = """
 import os
 from functools import partial
-from tbmlib.jobs import run_jobs
-from tbmlib.paths import write_whole
+from tbmlib.cache.jobs import run_jobs
+from tbmlib.cache.paths import write_whole
 run_jobs([partial(write_whole, Path(name), b"") for name in ("fitted", f"own {os.getpid()}")])
 assert "TBMLIB_TURN" not in os.environ  # or a job that used the cache would wait for ever
 with open("order", "a") as order:

@@ -8,8 +8,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from tbmlib.data import load, slurry
-from tbmlib.data.sources import SOURCES, DamagedDataError, DataUnavailableError, Source, fetch
+from tbmlib.data import download, slurry
+from tbmlib.data.download import DamagedDataError, DataUnavailableError, fetch
+from tbmlib.data.sources import SOURCES, Source
 
 CONTENT = b"ring,torque\n1,2\n"
 SOURCE = Source(("site/a b.csv",), "unused", hashlib.sha256(CONTENT).hexdigest())
@@ -74,13 +75,13 @@ def test_nothing_is_downloaded_when_a_folder_is_given(mirror, tmp_path, monkeypa
 
 
 def test_without_a_network_the_default_simulates_and_field_fails(offline, capsys):
-    assert load.choose_data("auto") == "simulated"
+    assert download.choose_data("auto") == "simulated"
     [line] = capsys.readouterr().out.splitlines()
     assert line.startswith("Using simulated data")
     with pytest.raises(DataUnavailableError, match="Set TBMLIB_DATA"):
-        load.choose_data("field")
+        download.choose_data("field")
     with pytest.raises(ValueError, match="'feild'"):
-        load.choose_data("feild")
+        download.choose_data("feild")
 
 
 def test_a_damaged_file_is_no_reason_to_simulate(tmp_path, monkeypatch):
@@ -88,7 +89,7 @@ def test_a_damaged_file_is_no_reason_to_simulate(tmp_path, monkeypatch):
     (tmp_path / SOURCES[0].names[0]).write_bytes(b"half a workbook")
     monkeypatch.setenv("TBMLIB_DATA", str(tmp_path))
     with pytest.raises(DamagedDataError, match=r"TBM data\.xlsx is damaged.*Replace it"):
-        load.choose_data("auto")
+        download.choose_data("auto")
 
 
 HEADER = b"t,100001,100002,100003,100004,100005,other\n"

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.labelled import GROUND_TYPES
+from tbmlib.cache.paths import write_whole
 from tbmlib.data.simulate import simulate_log, simulate_sensors
-from tbmlib.paths import write_whole
+from tbmlib.data.tunnels import GROUND_TYPES
 
 HEADERS = {
     "ring": "Ring No.",

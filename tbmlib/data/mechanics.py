@@ -17,7 +17,23 @@ FEATURE_UNITS = {
     "TPI": "kN·m per mm/rev",
     "SE": "kW·h/m³",
 }
+UNITS = FEATURE_UNITS | {
+    "torque": "kN·m",
+    "thrust": "kN",
+    "rpm": "rpm",
+    "advance_rate": "mm/min",
+    "upper_pressure": "MPa",
+    "lower_pressure": "MPa",
+    "chainage": "m",
+}
 NOT_FEATURES = ("ring", "drive", "chainage", "ground")
+
+
+def with_unit(name: str, between: str = " ") -> str:
+    """A channel or a feature as the label of an axis."""
+    if name not in UNITS:
+        return name
+    return f"{name.replace('_', ' ').replace('rpm', 'cutterhead')}{between}({UNITS[name]})"
 
 
 def is_boring(readings: pd.DataFrame) -> pd.Series:

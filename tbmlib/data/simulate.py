@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from tbmlib.data.labelled import DRIVE_LENGTHS, two_drives
 from tbmlib.data.mechanics import ring_features
+from tbmlib.data.tunnels import DRIVE_LENGTHS, two_drives
 
 DISC_DIAMETER = 432  # mm
 RING_WIDTH = 1800  # mm

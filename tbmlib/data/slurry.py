@@ -15,9 +15,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from tbmlib.data.sources import SLURRY, DamagedDataError, fetch
-from tbmlib.fingerprint import file_digest
-from tbmlib.jobs import cached
+from tbmlib.cache.fingerprint import file_digest
+from tbmlib.cache.jobs import cached
+from tbmlib.data.download import DamagedDataError, fetch
+from tbmlib.data.sources import SLURRY
 
 CHANNELS = {
     "100004": "torque",

@@ -1,25 +1,7 @@
-"""The published field files: where each one lives, and how it is fetched and checked."""
+"""The published field files: where each one lives, and its checksum."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import quote
-
-from tbmlib.fingerprint import file_digest
-
-
-class DataUnavailableError(OSError):
-    """A field file is neither on disk nor to be had from the network."""
-
-
-class DamagedDataError(ValueError):
-    """A field file is not the published one."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            f"{path} is damaged or incomplete: it does not match its published checksum. "
-            "Replace it with a good copy, or delete it and unset TBMLIB_DATA to download it again."
-        )
 
 
 @dataclass(frozen=True)
@@ -75,48 +57,3 @@ SLURRY = Source(
 )
 # The impatient ones come first, so that a missing network shows in seconds.
 SOURCES = (GUANGZHOU, *YINSONG_CYCLES, YINSONG_COLLAPSES, SLURRY)
-
-
-def fetch(source: Source) -> Path:
-    """The checked file, from `TBMLIB_DATA` if that is set, and otherwise from the downloads."""
-    given = os.environ.get("TBMLIB_DATA")
-    folder = Path(given).expanduser() if given else download_folder()
-    path = next((folder / name for name in source.names if (folder / name).is_file()), None)
-    if path is None and given:
-        raise DataUnavailableError(f"TBMLIB_DATA has no {' or '.join(source.names)}")
-    if path is None:
-        return _download(source, folder)
-    if source.sha256 and file_digest(path) != source.sha256:
-        raise DamagedDataError(path)
-    return path
-
-
-def download_folder() -> Path:
-    """Laid out so that a copy of it serves as `TBMLIB_DATA` on another machine."""
-    import pooch
-
-    return Path(os.environ.get("TBMLIB_DOWNLOADS") or pooch.os_cache("tbmlib"))
-
-
-def _download(source: Source, folder: Path) -> Path:
-    import pooch
-    import requests
-
-    mirror = os.environ.get("TBMLIB_MIRROR", "").rstrip("/")
-    for name in source.names if mirror else source.names[:1]:
-        address = f"{mirror}/{quote(name)}" if mirror else source.address
-        path = folder / name
-        downloader = pooch.HTTPDownloader(timeout=(5, source.patience), chunk_size=1 << 16)
-        pooch.get_logger().setLevel("WARNING")
-        try:
-            pooch.retrieve(address, source.sha256, path.name, path.parent, downloader=downloader)
-        except requests.RequestException as error:
-            reason = type(error).__name__
-        except ValueError as error:
-            raise ValueError(
-                f"The download of {name} from {address} does not match its published checksum, "
-                "and was discarded. Try again, or set TBMLIB_MIRROR or TBMLIB_DATA to a good copy."
-            ) from error
-        else:
-            return path
-    raise DataUnavailableError(f"{name} could not be downloaded from {address} ({reason})")

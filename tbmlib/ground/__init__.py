@@ -1,1 +1,1 @@
-"""Classifying the ground at the face."""
+"""The ground paper."""

@@ -11,9 +11,9 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from tbmlib.data.mechanics import FEATURE_UNITS
+from tbmlib.data.mechanics import with_unit
 from tbmlib.ground.metrics import OVERALL, scores
-from tbmlib.style import (
+from tbmlib.notebook.style import (
     BLACK,
     BLUE,
     GREEN,
@@ -49,10 +49,6 @@ def shade_ground(ax: Any, rings: pd.DataFrame, top: float = 1, alpha: float = 0.
         spans = [(ring - 0.5, 1) for ring in rings.loc[rings["ground"] == name, "ring"]]
         band = {"facecolor": colour(k), "alpha": alpha, "antialiased": False, "label": name}
         ax.broken_barh(spans, (0, top), transform=ax.get_xaxis_transform(), **band)
-
-
-def with_unit(feature: str, between: str = " ") -> str:
-    return f"{feature}{between}({FEATURE_UNITS[feature]})" if feature in FEATURE_UNITS else feature
 
 
 def plot_ground(rings: pd.DataFrame, feature: str) -> Figure:

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tbmlib.ground.figures import drives, shade_ground
-from tbmlib.ground.uncertainty import AMBIGUOUS, CONFIDENT
-from tbmlib.style import BLACK, GREY, PINK, RED, colour, legend_above, subplots
+from tbmlib.ground.perturbation import AMBIGUOUS, CONFIDENT
+from tbmlib.notebook.style import BLACK, GREY, PINK, RED, colour, legend_above, subplots
 
 
 def plot_bootstrap(bands: pd.DataFrame) -> Figure:

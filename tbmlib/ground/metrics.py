@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from tbmlib.ground.features import Part
+from tbmlib.ground.components import Part
 
 METRICS = ("accuracy", "precision", "recall")
 OVERALL = "overall"

@@ -15,11 +15,12 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.ground.boosting import catboost, fit_candidate
-from tbmlib.ground.features import Part
+from tbmlib.ground.components import Part
 from tbmlib.ground.tuning import OPTIMISERS, Search, best_candidates, tune
-from tbmlib.jobs import run_jobs
 
+PAPER = "Paper's pipeline"  # in tables and figures
 TUNED = {f"{optimiser}-CatBoost": optimiser for optimiser in OPTIMISERS}
 UNTUNED = ("CatBoost", "RF", "XGBoost", "DT", "ET", "RuleFit")
 MODELS = (*TUNED, *UNTUNED)

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from tbmlib.fingerprint import code_digests
+from tbmlib.cache.fingerprint import code_digests
+from tbmlib.cache.jobs import cached, progress, run_jobs, worker_count
 from tbmlib.ground.boosting import Candidate, fold_accuracy
-from tbmlib.ground.features import Part
-from tbmlib.jobs import cached, progress, run_jobs, worker_count
+from tbmlib.ground.components import Part
 
 
 @dataclass(frozen=True)

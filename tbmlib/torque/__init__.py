@@ -1,1 +1,1 @@
-"""Forecasting cutterhead torque."""
+"""The torque paper."""

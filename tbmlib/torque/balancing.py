@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tbmlib.seeding import seeded
+from tbmlib.cache.seeding import seeded
 from tbmlib.torque.subseries import N_LABELS, Subseries, make_windows, pseudo_labels
 
 IMBALANCED, BALANCED = "Imbalanced", "Balanced"

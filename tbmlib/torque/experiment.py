@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from tbmlib.jobs import run_afresh, run_jobs
+from tbmlib.cache.jobs import run_afresh, run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.lstm import Settings, Training, train_lstm
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries, subseries_mape

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tbmlib.style import (
+from tbmlib.notebook.style import (
     BLACK,
     BLUE,
     GREEN,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tbmlib.compiling import compiled
+from tbmlib.cache.compiling import compiled
 
 HALF, ONE = np.float32(0.5), np.float32(1)  # Python's floats would make the loops double precision
 # The sigmoid of z is (1 + tanh(z / 2)) / 2, so one call of tanh serves all four gates.

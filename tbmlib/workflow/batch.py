@@ -11,9 +11,10 @@ from typing import Any
 
 import yaml
 
-from tbmlib.paths import build_folder, bundled_notebooks, project_root, write_whole
-from tbmlib.workflow.parameters import check_names
-from tbmlib.workflow.runner import find_notebooks, update
+from tbmlib.cache.paths import build_folder, bundled_notebooks, project_root, write_whole
+from tbmlib.notebook.parameters import check_names
+from tbmlib.workflow.notebooks import find_notebooks
+from tbmlib.workflow.runner import update
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -34,7 +35,7 @@ def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Pa
     """Run every drive, whatever becomes of the others. Raise an error at the end if any failed."""
     import pandas as pd
 
-    from tbmlib.spreadsheet import csv_bytes
+    from tbmlib.notebook.spreadsheet import csv_bytes
 
     drives = read_drives(file)
     if out is None:

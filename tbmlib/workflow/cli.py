@@ -10,9 +10,8 @@ from typing import Any
 
 import yaml
 
-from tbmlib.paths import build_folder, bundled_notebooks, project_root
-from tbmlib.workflow.batch import run_batch
-from tbmlib.workflow.parameters import (
+from tbmlib.cache.paths import build_folder, bundled_notebooks, project_root
+from tbmlib.notebook.parameters import (
     BUDGETS,
     check_budget,
     check_names,
@@ -20,8 +19,10 @@ from tbmlib.workflow.parameters import (
     is_reduced,
     parameter_digest,
 )
+from tbmlib.workflow.batch import run_batch
+from tbmlib.workflow.notebooks import NotebookError, find_notebooks
 from tbmlib.workflow.publish import publish
-from tbmlib.workflow.runner import NotebookError, find_notebooks, library_digest, update
+from tbmlib.workflow.runner import library_digest, update
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -98,7 +99,7 @@ def _value(name: str, text: str) -> Any:
 def _run_notebooks(
     options: argparse.Namespace, budget: dict[str, int], given: dict[str, Any]
 ) -> None:
-    from tbmlib.data.load import choose_data
+    from tbmlib.data.download import choose_data
 
     notebooks = find_notebooks(project_root() / "notebooks", options.notebooks)
     check_names(given, {name for notebook in notebooks for name in notebook.defaults})

@@ -16,8 +16,8 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
 
-from tbmlib.paths import write_whole
-from tbmlib.workflow.runner import NotebookError
+from tbmlib.cache.paths import write_whole
+from tbmlib.workflow.notebooks import NotebookError
 
 
 def execute(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tbmlib.paths import write_whole
-from tbmlib.workflow.runner import Notebook
+from tbmlib.cache.paths import write_whole
+from tbmlib.workflow.notebooks import Notebook
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

@@ -4,60 +4,16 @@ import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from tbmlib.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
-from tbmlib.paths import PACKAGE, write_whole
-from tbmlib.workflow.parameters import parameter_digest, parameters_in
+from tbmlib.cache.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
+from tbmlib.cache.paths import PACKAGE, write_whole
+from tbmlib.notebook.parameters import parameter_digest
+from tbmlib.workflow.notebooks import Notebook
 
 MOST_AT_ONCE = 4  # notebooks; each holds its own copy of the data
-
-
-class NotebookError(RuntimeError):
-    """A cell raised an error."""
-
-    def __init__(self, message: str, cause: str) -> None:
-        super().__init__(message)
-        self.cause = cause
-
-
-@dataclass(frozen=True)
-class Notebook:
-    path: Path
-    content: dict[str, Any]  # as it was when the run began
-
-    @classmethod
-    def read(cls, path: Path) -> "Notebook":
-        content = json.loads(path.read_text(encoding="utf-8"))
-        content["cells"] = [c for c in content["cells"] if "injected-parameters" not in _tags(c)]
-        return cls(path, content)
-
-    @property
-    def sources(self) -> list[tuple[str, list[str], str]]:
-        cells = self.content["cells"]
-        return [(cell["cell_type"], _tags(cell), "".join(cell["source"])) for cell in cells]
-
-    @property
-    def defaults(self) -> dict[str, Any]:
-        cells = (source for _, tags, source in self.sources if "parameters" in tags)
-        return parameters_in(next(cells, ""))
-
-
-def _tags(cell: Mapping[str, Any]) -> list[str]:
-    return cell["metadata"].get("tags", [])
-
-
-def find_notebooks(folder: Path, prefixes: Sequence[str] = ()) -> list[Notebook]:
-    """The numbered notebooks whose names start with any of the prefixes, or all of them."""
-    paths = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
-    starts = tuple(Path(prefix).name for prefix in prefixes) or ("",)
-    for start in starts:
-        if not any(path.name.startswith(start) for path in paths):
-            raise ValueError(f"There is no notebook {start}* in {folder}. See `tbmlib init`.")
-    return [Notebook.read(path) for path in paths if path.name.startswith(starts)]
 
 
 def library_digest() -> str:
@@ -96,7 +52,7 @@ def _is_current(stamp: Path, key: str, folder: Path) -> bool:
 
 def _run_side_by_side(stale: Sequence[tuple[Notebook, dict[str, Any], str]], folder: Path) -> None:
     """A notebook starts up and draws on one core, so a few run at once. They take turns to fit."""
-    from tbmlib.jobs import worker_count
+    from tbmlib.cache.jobs import worker_count
     from tbmlib.workflow.kernel import execute
 
     def run(notebook: Notebook, parameters: dict[str, Any], key: str) -> None:

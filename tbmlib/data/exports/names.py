@@ -129,11 +129,6 @@ def our_unit(name: str) -> str:
     return next(iter(COLUMNS[name].units), " ").split(" ")[0]
 
 
-def with_unit(name: str) -> str:
-    unit = f" ({our_unit(name)})" if our_unit(name) else ""
-    return name.replace("_", " ").replace("rpm", "cutterhead") + unit.replace("m3", "m³")
-
-
 def unit_size(name: str, unit: str) -> float:
     """What one `unit` of a column is in our unit. A column with no unit, such as ring, gives 1."""
     if not _UNITS[name] or not _unit_key(unit):

@@ -1,10 +1,12 @@
 """What every notebook calls: to begin, to save a figure or a table, and to state a result."""
 
 import html
+import inspect
 import io
 import logging
 import os
 import re
+import textwrap
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,11 +17,11 @@ from IPython import get_ipython
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
-from tbmlib.data.load import choose_data
-from tbmlib.paths import build_folder, write_whole
-from tbmlib.spreadsheet import csv_bytes
-from tbmlib.style import RED
-from tbmlib.workflow import parameters
+from tbmlib.cache.paths import build_folder, write_whole
+from tbmlib.data.download import choose_data
+from tbmlib.notebook import parameters
+from tbmlib.notebook.spreadsheet import csv_bytes
+from tbmlib.notebook.style import RED
 
 DPI = 150
 
@@ -79,6 +81,12 @@ def say(text: str) -> None:
     """
     text = html.escape(text, quote=False).replace("[", "&#91;").replace("$", "<span>$</span>")
     display(Markdown(text))
+
+
+def show(*definitions: Any) -> None:
+    """Put the library's own source on the page, so that the code read is the code that runs."""
+    sources = (textwrap.dedent(inspect.getsource(each)) for each in definitions)
+    display(Markdown("```python\n" + "\n\n".join(sources) + "```"))
 
 
 def listed(items: Any) -> str:

@@ -1,16 +1,45 @@
-"""Fit the papers' experiments to a user's own drive, and say what it lacks."""
+"""The data of a paper's notebook: published, simulated, or the usable part of the user's own."""
+
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
+from tbmlib.cache.jobs import cached
+from tbmlib.data.download import choose_data
+from tbmlib.data.exports.log import read_log
+from tbmlib.data.exports.rings import read_rings
 from tbmlib.data.mechanics import FEATURE_UNITS, feature_names
-from tbmlib.notebook import listed, say
-from tbmlib.torque.subseries import Subseries
+from tbmlib.data.simulate import simulate_log, simulate_rings
+from tbmlib.data.slurry import slurry_log
+from tbmlib.data.tunnels import guangzhou_rings
+from tbmlib.notebook.outputs import listed, say
 
 MIN_SUBSERIES = 15
 MIN_IN_A_CLASS = 10  # a fifth for the test, and the rest over five folds
 
 
-def fit_subseries(subseries: Subseries, most: int, n_train: int) -> tuple[Subseries, int]:
+def load_log(
+    data: str = "auto", n_subseries: int = 2768, path: str | None = None, **reading: Any
+) -> pd.DataFrame:
+    """The slurry shield's log, a simulated one of `n_subseries`, or the user's own at `path`."""
+    if path:
+        return read_log(path, **reading)
+    if choose_data(data) == "field":
+        return slurry_log()
+    return cached(partial(simulate_log, n_subseries))
+
+
+def load_rings(data: str = "auto", path: str | None = None, **reading: Any) -> pd.DataFrame:
+    """The Guangzhou rings, simulated ones, or the user's own at `path`."""
+    if path:
+        return read_rings(path, **reading)
+    if choose_data(data) == "field":
+        return guangzhou_rings()
+    return simulate_rings()
+
+
+def usable_subseries(subseries: Any, most: int, n_train: int) -> tuple[Any, int]:
     """The subseries to use, and how many of them train: never more than two thirds."""
     if len(subseries) < MIN_SUBSERIES:
         raise ValueError(
@@ -26,7 +55,7 @@ def fit_subseries(subseries: Subseries, most: int, n_train: int) -> tuple[Subser
     return subseries, min(n_train, possible)
 
 
-def fit_rings(rings: pd.DataFrame, whole_rows: bool = True) -> pd.DataFrame:
+def usable_rings(rings: pd.DataFrame, whole_rows: bool = True) -> pd.DataFrame:
     """Rings with classes that can be scored. The paper's method also needs `whole_rows`."""
     if "ground" not in rings:
         raise ValueError(

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
-from tbmlib.compiling import compiled
-from tbmlib.ground.context import EVERYTHING, OWN, SHORT, SLOW
+from tbmlib.cache.compiling import compiled
+from tbmlib.ground.classifier.context import EVERYTHING, OWN, SHORT, SLOW
 
 Arrays = dict[str, np.ndarray]
 LOOKALIKES = 4

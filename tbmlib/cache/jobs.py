@@ -21,8 +21,8 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from tbmlib.fingerprint import check_unedited, code_digests, versions
-from tbmlib.paths import build_folder, write_whole
+from tbmlib.cache.fingerprint import check_unedited, code_digests, versions
+from tbmlib.cache.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
 _ONE_THREAD, _UNTIL_EXIT = Lock(), ExitStack()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from tbmlib.torque.signals import Minutes
+from tbmlib.torque.forecaster.signals import Minutes
 
 MISS_RATE = 0.1
 ADAPTATION = 0.04  # a miss widens the interval by 3.6%, and a hit narrows it by 0.4%
@@ -51,3 +51,7 @@ def _stretch(needed: np.ndarray, minutes: Minutes, horizon: int) -> np.ndarray:
         level, seen = min(max(level, -2.5), 4), known
         factors[row] = math.exp(level)
     return np.array(factors)
+
+
+def covered(minutes: pd.DataFrame) -> pd.Series:
+    return minutes["torque"].between(minutes["lower"], minutes["upper"])

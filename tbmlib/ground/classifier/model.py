@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tbmlib.data.mechanics import feature_names
-from tbmlib.ground import committee, trust
-from tbmlib.ground.context import (
+from tbmlib.ground.classifier import calibration, committee
+from tbmlib.ground.classifier.context import (
     context,
     drive_numbers,
     knees,
@@ -23,6 +23,7 @@ from tbmlib.ground.context import (
 )
 from tbmlib.storage import write_model
 
+OURS = "GroundClassifier"  # in tables and figures
 MIN_TO_CALIBRATE = 60  # labelled rings
 MIN_TO_LEARN = 5  # labelled rings of one class
 MAX_CLASSES = 20
@@ -164,22 +165,22 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
         ]
 
     def _calibrate(self, known: np.ndarray, truth: np.ndarray) -> None:
-        fold = trust.block_numbers(len(truth)) % trust.FOLDS
+        fold = calibration.block_numbers(len(truth)) % calibration.FOLDS
         opinions, strangeness = np.empty((3, len(truth), len(self.classes_))), np.empty(len(truth))
-        for out in fold == np.arange(trust.FOLDS)[:, None]:
+        for out in fold == np.arange(calibration.FOLDS)[:, None]:
             voices = self._voices(known[~out], truth[~out], self.n_trees // 3)
             opinions[:, out] = self._opinions(voices, known[out])
             strangeness[out] = committee.strangeness(voices, known[out])
         trees, line, votes = opinions
-        weight = trust.tree_weight(trees, line, truth, self.random_state)
+        weight = calibration.tree_weight(trees, line, truth, self.random_state)
         blended = committee.blend(trees, line, votes, weight)
-        power = trust.best_power(blended, truth)
-        held_out = trust.sharpen(blended, power)
-        self.arrays_["plausible_from"] = trust.plausible_from(held_out, truth)
+        power = calibration.best_power(blended, truth)
+        held_out = calibration.sharpen(blended, power)
+        self.arrays_["plausible_from"] = calibration.plausible_from(held_out, truth)
         self.limits_ = {
             "tree_weight": weight,
             "power": power,
-            "confident_from": trust.confident_from(held_out, truth),
+            "confident_from": calibration.confident_from(held_out, truth),
             "unfamiliar_from": _far(strangeness),
         }
 
@@ -193,7 +194,7 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
         self.arrays_ |= committee.fit_usual(everything)
         self.arrays_["plausible_from"] = np.zeros(len(self.classes_))
         self.limits_ = {
-            "tree_weight": trust.TREE_ODDS / (trust.TREE_ODDS + 1),
+            "tree_weight": calibration.TREE_ODDS / (calibration.TREE_ODDS + 1),
             "power": 1.0,
             "confident_from": 2.0,
             "unfamiliar_from": _far(committee.strangeness(self.arrays_, everything)),
@@ -212,7 +213,7 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
     def _probabilities(self, features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
         trees, line, votes = self._opinions(self.arrays_, self._context(features, drive))
         blended = committee.blend(trees, line, votes, self.limits_["tree_weight"])
-        return trust.sharpen(blended, self.limits_["power"])
+        return calibration.sharpen(blended, self.limits_["power"])
 
 
 def _far(strangeness: np.ndarray) -> float:

@@ -11,10 +11,11 @@ import pandas as pd
 
 from tbmlib.data.mechanics import CHANNELS
 from tbmlib.storage import write_model
-from tbmlib.torque import adaptation, network
-from tbmlib.torque.adaptation import MISS_RATE
-from tbmlib.torque.signals import SOURCES, boring_minutes, signals
+from tbmlib.torque.forecaster import network, online
+from tbmlib.torque.forecaster.online import MISS_RATE
+from tbmlib.torque.forecaster.signals import SOURCES, boring_minutes, signals
 
+OURS = "TorqueForecaster"  # in tables and figures
 HORIZONS = range(1, 11)
 MIN_PAIRS = 120  # boring minutes that are followed by another
 MAX_ROWS = 60_000  # more examples than this make fitting slower, and hardly better
@@ -107,7 +108,7 @@ class TorqueForecaster:
         if len(minutes.clock):
             changes, reach = self._outlook(signals(minutes, self.sources)[self.signals_])
         return {
-            h: adaptation.adapt(minutes, int(h), changes[:, int(h) - 1], reach[..., int(h) - 1])
+            h: online.adapt(minutes, int(h), changes[:, int(h) - 1], reach[..., int(h) - 1])
             for h in horizons
         }
 

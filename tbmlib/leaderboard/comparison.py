@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tbmlib.jobs import run_jobs
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.torque.balancing import BALANCED, IMBALANCED, training_windows
 from tbmlib.torque.experiment import PERSISTENCE, train_cases
-from tbmlib.torque.forecaster import HORIZONS, TorqueForecaster
+from tbmlib.torque.forecaster.model import HORIZONS, OURS, TorqueForecaster
+from tbmlib.torque.forecaster.online import covered
+from tbmlib.torque.forecaster.signals import SOURCES
 from tbmlib.torque.lstm import Settings, train_lstm
-from tbmlib.torque.signals import SOURCES
 from tbmlib.torque.subseries import (
     Subseries,
     make_windows,
@@ -21,7 +22,6 @@ from tbmlib.torque.subseries import (
     split_subseries,
 )
 
-OURS = "TorqueForecaster"
 STEPS = {
     "Ratios, from torque alone": SOURCES[:1],
     "with thrust, rpm and advance": SOURCES[:2],
@@ -120,7 +120,3 @@ def score_horizons(
         scores = by_subseries(known, {PERSISTENCE: earlier, OURS: known["forecast"]}).mean()
         rows[horizon] = {**scores, "coverage": covered(known).mean()}
     return pd.DataFrame(rows).T.rename_axis("horizon")
-
-
-def covered(minutes: pd.DataFrame) -> pd.Series:
-    return minutes["torque"].between(minutes["lower"], minutes["upper"])

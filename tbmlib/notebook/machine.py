@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from tbmlib.style import BLACK, BLUE, GREEN, GREY, ORANGE, RED, subplots
+from tbmlib.notebook.style import BLACK, BLUE, GREEN, GREY, ORANGE, RED, subplots
 
 
 def plot_machine() -> Figure:

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from tbmlib.cache.jobs import cached
 from tbmlib.data.mechanics import is_boring, ring_features
-from tbmlib.jobs import cached
-from tbmlib.torque import comparison
+from tbmlib.leaderboard import comparison
 from tbmlib.torque.balancing import BALANCED
 from tbmlib.torque.experiment import PERSISTENCE
-from tbmlib.torque.forecaster import TorqueForecaster
+from tbmlib.torque.forecaster.model import TorqueForecaster
 from tbmlib.torque.lstm import Settings
 from tbmlib.torque.subseries import make_windows, run_numbers, subseries_of
 

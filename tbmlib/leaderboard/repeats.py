@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.ground.boosting import Candidate, catboost, fold_accuracy
-from tbmlib.ground.features import prepare
+from tbmlib.ground.components import prepare
 from tbmlib.ground.models import UNTUNED, untuned
-from tbmlib.ground.protocols import on_components
-from tbmlib.jobs import run_jobs
+from tbmlib.leaderboard.protocols import on_components
 
 
 def compare_borders(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from tbmlib.fingerprint import digest, file_digest
+from tbmlib.cache.fingerprint import digest, file_digest
 
 # "full" is the papers' own, which every notebook's parameters cell repeats.
 _NAMES = ("n_subseries", "n_seeds", "epochs", "effort", "trials", "draws", "n_splits", "n_trees")

@@ -4,11 +4,21 @@ import matplotlib.dates as mdates
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tbmlib.data.exports.names import with_unit
-from tbmlib.data.mechanics import CHANNELS
-from tbmlib.style import BLACK, BLUE, GREEN, GREY, ORANGE, RED, legend_above, log_scale, subplots
-from tbmlib.torque.comparison import OURS, covered
+from tbmlib.data.mechanics import CHANNELS, with_unit
+from tbmlib.notebook.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    legend_above,
+    log_scale,
+    subplots,
+)
 from tbmlib.torque.experiment import PERSISTENCE
+from tbmlib.torque.forecaster.model import OURS
+from tbmlib.torque.forecaster.online import covered
 
 COLOURS = {"LSTM, imbalanced": BLUE, "LSTM, balanced": ORANGE, PERSISTENCE: GREY, OURS: GREEN}
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.download import fetch
 from tbmlib.data.mechanics import FEATURE_UNITS
-from tbmlib.data.sources import GUANGZHOU, YINSONG_COLLAPSES, YINSONG_CYCLES, fetch
+from tbmlib.data.sources import GUANGZHOU, YINSONG_COLLAPSES, YINSONG_CYCLES
 
 GROUND_TYPES = ("soft soil", "mixed", "hard rock")
 DRIVE_LENGTHS = (597, 600)  # inferred from where the ground profile starts again

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tbmlib.ground.features import Part
+from tbmlib.ground.components import Part
 
 CONFIDENT, AMBIGUOUS = "high confidence", "ambiguous"
 

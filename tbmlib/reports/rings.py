@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tbmlib.ground import protocols
-from tbmlib.ground.classifier import GroundClassifier
+from tbmlib.ground.classifier.model import GroundClassifier
+from tbmlib.leaderboard import protocols
 
 
 def select(

@@ -6,9 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tbmlib.ground.classifier.model import OURS
 from tbmlib.ground.figures import drives, shade_ground
-from tbmlib.ground.protocols import OURS, PAPER
-from tbmlib.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, RED, colour, legend_above, subplots
+from tbmlib.ground.models import PAPER
+from tbmlib.notebook.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    colour,
+    legend_above,
+    subplots,
+)
 
 COLOURS = {PAPER: ORANGE, OURS: GREEN}
 

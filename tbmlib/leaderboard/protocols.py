@@ -10,18 +10,18 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from tbmlib.cache.jobs import run_afresh, run_jobs
+from tbmlib.cache.seeding import seeded
 from tbmlib.data.mechanics import feature_names
 from tbmlib.ground.boosting import catboost
-from tbmlib.ground.classifier import GroundClassifier
-from tbmlib.ground.context import drive_numbers, drive_starts
-from tbmlib.ground.features import fit_components, split_rings
-from tbmlib.ground.trust import average_precision
-from tbmlib.jobs import run_afresh, run_jobs
-from tbmlib.seeding import seeded
+from tbmlib.ground.classifier.calibration import average_precision
+from tbmlib.ground.classifier.context import drive_numbers, drive_starts
+from tbmlib.ground.classifier.model import OURS, GroundClassifier
+from tbmlib.ground.components import fit_components, split_rings
+from tbmlib.ground.models import PAPER
 from tbmlib.stats import block_draws, block_interval
 
 NEAREST, THRESHOLDS = "Nearest labelled ring", "Thresholds on FPI and TPI"
-PAPER, OURS = "Paper's pipeline", "GroundClassifier"
 
 
 def random_splits(rings: pd.DataFrame, n_splits: int = 20) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tbmlib.paths import PACKAGE
+from tbmlib.cache.paths import PACKAGE
 
 COMPUTING_PACKAGES = (
     "catboost", "imbalanced-learn", "imodels", "mealpy", "nevergrad", "numba", "numpy",

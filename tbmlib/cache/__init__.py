@@ -1,0 +1,1 @@
+"""Jobs, and the keys that their results are kept under."""

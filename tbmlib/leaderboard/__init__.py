@@ -1,0 +1,1 @@
+"""Scoring anyone's model, as a site would meet it."""

@@ -1,0 +1,1 @@
+"""What notebooks share: parameters, inputs, outputs, the look of figures, and the class."""

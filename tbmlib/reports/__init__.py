@@ -1,0 +1,1 @@
+"""What happened on a drive, for those who run it."""
