@@ -6,9 +6,9 @@ import unicodedata
 def class_key(label: object) -> str:
     """What all spellings of a class share, whatever their case, spacing or Unicode form (NFKC).
 
-    Compare keys, and show the label: the key is not for reading. A whole number is one class however it was stored.
+    Compare keys, and show the label. A whole number is one class however it was stored.
 
-    >>> class_key("Ⅲa") == class_key(" IIIA") == class_key("ＩＩＩ a")
+    >>> class_key("Ⅲa") == class_key(" IIIA") == class_key("iii a")
     True
     >>> class_key(3.0) == class_key("3")
     True
