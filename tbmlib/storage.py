@@ -13,7 +13,7 @@ import numpy as np
 
 from tbmlib.cache.paths import write_whole
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**30  # unpacked; real models are a few megabytes
 Parts = Mapping[str, np.ndarray | bytes]
 
@@ -37,7 +37,10 @@ def write_model(
 
 
 def read_model(path: str | PathLike[str], class_of: Callable[[str], Any]) -> Any:
-    """Open what `write_model` wrote. `class_of` gives the class for the kind that it names."""
+    """Open what `write_model` wrote. `class_of` gives the class for the kind that it names.
+
+    That class's `_restore` finds the file's format among the settings, as `format`.
+    """
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, AttributeError)
     with Path(path).open("rb") as file:
         try:
@@ -47,7 +50,8 @@ def read_model(path: str | PathLike[str], class_of: Callable[[str], Any]) -> Any
             header = json.loads(archive.read("model.json"))
             if header["format"] <= FORMAT:
                 parts = dict(_part(name, archive.read(name)) for name in archive.namelist())
-                return class_of(header["kind"])._restore(header["settings"], parts)
+                settings = header["settings"] | {"format": header["format"]}
+                return class_of(header["kind"])._restore(settings, parts)
         except (*damage, ValueError, RuntimeError, OSError) as error:
             raise ValueError(f"{path} is damaged, or is not a tbmlib model: {error}") from error
     raise ValueError(

@@ -66,8 +66,8 @@ def test_a_missing_or_pickled_part_is_refused(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, lambda parts: parts.update({"model.json": json.dumps({"format": 2})}))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    rewrite(saved, lambda parts: parts.update({"model.json": json.dumps({"format": 3})}))
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         tbmlib.load(saved)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
-from tbmlib.cache.compiling import compiled
 from tbmlib.ground.classifier.context import EVERYTHING, OWN, SHORT, SLOW
 
 Arrays = dict[str, np.ndarray]
@@ -73,40 +72,16 @@ def fit_usual(context: np.ndarray) -> Arrays:
 
 def tree_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:
     inputs = _view(context, EVERYTHING).astype(np.float32)  # as scikit-learn compares them
-    forest = [voices[name] for name in ("roots", "feature", "threshold", "children", "leaf")]
-    parts = np.split(inputs, range(1024, len(inputs), 1024))  # each stays in the processor's cache
-    return np.vstack([_sum_of_leaves(part, *forest) for part in parts]) / len(voices["roots"])
-
-
-@compiled(boundscheck=True)  # the arrays may come from a damaged file
-def _sum_of_leaves(
-    inputs: np.ndarray,
-    roots: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    children: np.ndarray,
-    leaf: np.ndarray,
-) -> np.ndarray:
-    total = np.zeros((len(inputs), leaf.shape[1]))
-    node, walking = np.empty(len(inputs), np.int64), np.empty(len(inputs), np.int64)
-    for root in roots:
-        for ring in range(len(inputs)):
-            node[ring], walking[ring] = root, ring
-        # All rings step down together, so that the processor need not wait for any one of them.
-        count = len(inputs) if feature[root] >= 0 else 0
-        for _ in feature:  # no path is longer than this, even in a damaged file
-            if not count:
-                break
-            rings, count = walking[:count], 0
-            for ring in rings:
-                at = node[ring]
-                node[ring] = at = children[at, int(inputs[ring, feature[at]] > threshold[at])]
-                walking[count] = ring
-                count += feature[at] >= 0
-        for ring, at in enumerate(node):
-            for k in range(leaf.shape[1]):
-                total[ring, k] += leaf[at, k]
-    return total
+    feature, rings = voices["feature"], np.arange(len(inputs))
+    total = np.zeros((len(inputs), voices["leaf"].shape[1]))
+    for root in voices["roots"]:
+        node = np.full(len(inputs), root)
+        while len(walking := rings[feature[node] >= 0]):
+            at = node[walking]
+            above = inputs[walking, feature[at]] > voices["threshold"][at]
+            node[walking] = voices["children"][at, above.astype(int)]
+        total += voices["leaf"][node]
+    return total / len(voices["roots"])
 
 
 def line_probabilities(voices: Arrays, context: np.ndarray) -> np.ndarray:
