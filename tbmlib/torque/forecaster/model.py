@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from tbmlib.data.mechanics import CHANNELS
 from tbmlib.storage import write_model
@@ -16,13 +17,14 @@ from tbmlib.torque.forecaster.online import MISS_RATE
 from tbmlib.torque.forecaster.signals import SOURCES, boring_minutes, signals
 
 OURS = "TorqueForecaster"  # in tables and figures
+TARGETS = ("torque", "thrust", "advance_rate")
 HORIZONS = range(1, 11)
 MIN_PAIRS = 120  # boring minutes that are followed by another
 MAX_ROWS = 60_000  # more examples than this make fitting slower, and hardly better
 RECENCY = 1.5  # the end of the log counts e**1.5 times as much as its start
 
 
-class TorqueForecaster:
+class TorqueForecaster(BaseEstimator):
     """Forecasts a coming minute's mean torque, with a 90% interval that adapts along the drive.
 
     Small networks forecast every horizon. For the next minute they are averaged with a robust
@@ -33,17 +35,20 @@ class TorqueForecaster:
     def __init__(
         self, sources: Sequence[str] = SOURCES, effort: int = 100, seed: int = 0, threads: int = -1
     ) -> None:
-        if unknown := set(sources) - set(SOURCES):
-            raise ValueError(f"{unknown.pop()!r} is not a source. Choose from {SOURCES}.")
-        if effort < 1:
-            raise ValueError(f"effort is {effort}; give a whole per cent, 1 or more.")
-        self.sources, self.effort, self.seed, self.threads = tuple(sources), effort, seed, threads
+        self.sources, self.effort, self.seed, self.threads = sources, effort, seed, threads
 
-    def fit(self, log: pd.DataFrame) -> Self:
+    def fit(self, log: pd.DataFrame, target: str = "torque") -> Self:
         """Learn from a log of readings, with or without its standstills."""
         from catboost import CatBoostRegressor
 
-        _check(log)
+        if unknown := set(self.sources) - set(SOURCES):
+            raise ValueError(f"{unknown.pop()!r} is not a source. Choose from {SOURCES}.")
+        if self.effort < 1:
+            raise ValueError(f"effort is {self.effort}; give a whole per cent, 1 or more.")
+        if target not in TARGETS:
+            raise ValueError(f"target is {target!r}; choose from {TARGETS}.")
+        _check(log, ["torque", target])
+        self.target_ = target
         channels = ["torque", *(c for c in (*CHANNELS[1:], "ring") if c in log and log[c].any())]
         table, changes, place = self._examples(log[channels])
         # Members take turns by stretches, so that overlapping examples stay together.
@@ -103,7 +108,7 @@ class TorqueForecaster:
                     f"horizon; {MIN_PAIRS // 4} pairs are needed."
                 )
         _check(log, self.channels_)
-        minutes = boring_minutes(log[self.channels_])
+        minutes = boring_minutes(log[self.channels_], self.target_)
         changes, reach = np.empty((0, 10)), np.empty((0, 2, 10))
         if len(minutes.clock):
             changes, reach = self._outlook(signals(minutes, self.sources)[self.signals_])
@@ -129,15 +134,16 @@ class TorqueForecaster:
             self.trees_.save_model(str(Path(folder) / "trees.cbm"))
             parts = {**self.arrays_, "trees.cbm": (Path(folder) / "trees.cbm").read_bytes()}
         settings = {"sources": self.sources, "effort": self.effort, "seed": self.seed}
-        settings |= {"channels": self.channels_, "signals": self.signals_}
+        settings |= {"channels": self.channels_, "signals": self.signals_, "target": self.target_}
         write_model(path, "TorqueForecaster", settings, parts)
 
     @classmethod
     def _restore(cls, settings: dict[str, Any], parts: dict[str, Any]) -> Self:
         from catboost import CatBoostError, CatBoostRegressor
 
-        self = cls(settings["sources"], settings["effort"], settings["seed"])
+        self = cls(tuple(settings["sources"]), settings["effort"], settings["seed"])
         self.channels_, self.signals_ = settings["channels"], settings["signals"]
+        self.target_ = settings.get("target", "torque")
         try:
             self.trees_ = CatBoostRegressor().load_model(blob=parts["trees.cbm"])
         except CatBoostError as error:
@@ -151,7 +157,7 @@ class TorqueForecaster:
 
     def _examples(self, log: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         """Signals, the changes that followed, and how far through the log each lies."""
-        minutes = boring_minutes(log)
+        minutes = boring_minutes(log, self.target_)
         pairs = int(np.isfinite(minutes.change(1)).sum())
         if pairs < MIN_PAIRS:
             raise ValueError(
@@ -163,7 +169,10 @@ class TorqueForecaster:
         # A minute can start at any second, so a fine log holds several sets of examples.
         rows = MAX_ROWS * self.effort // 100
         count = int(np.clip(min(minutes.filled.sum(axis=1).mean(), rows / pairs), 1, 6))
-        views = [minutes, *(boring_minutes(log, 60 * k // count) for k in range(1, count))]
+        views = [
+            minutes,
+            *(boring_minutes(log, self.target_, 60 * k // count) for k in range(1, count)),
+        ]
         keep = slice(None, None, -(-pairs // MAX_ROWS))
         table = pd.concat([signals(v, self.sources)[keep] for v in views], ignore_index=True)
         changes = np.vstack([np.column_stack([v.change(h)[keep] for h in HORIZONS]) for v in views])

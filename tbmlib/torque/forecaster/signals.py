@@ -58,9 +58,10 @@ def _latest(events: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(events, np.arange(len(events)), 0))
 
 
-def boring_minutes(log: pd.DataFrame, shift: int = 0) -> Minutes:
+def boring_minutes(log: pd.DataFrame, target: str = "torque", shift: int = 0) -> Minutes:
     """Gather the readings by clock minute, after moving the clock on by `shift` seconds."""
-    boring = is_boring(log).to_numpy()
+    boring = (is_boring(log) & (log[target] > 0).fillna(False)).to_numpy(bool)
+    log = log.rename(columns={target: "torque", "torque": target})  # the target takes torque's role
     seconds = log.index.as_unit("s").asi8[boring] + shift
     first = np.diff(seconds // 60, prepend=-(2**40)) > 0
     clock, minute = seconds[first] // 60, np.cumsum(first) - 1
