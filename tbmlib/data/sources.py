@@ -55,5 +55,34 @@ SLURRY = Source(
     sha256=None,
     patience=120,  # GitHub packs the archive on request
 )
-# The impatient ones come first, so that a missing network shows in seconds.
+# What the two papers need. The impatient ones come first, so that a missing network shows soon.
 SOURCES = (GUANGZHOU, *YINSONG_CYCLES, YINSONG_COLLAPSES, SLURRY)
+
+# Without one of these, only the leaderboard's tasks that need it are skipped.
+MINUTE_SHIELD = Source(
+    ("minute-shield/data.xlsx",),
+    _on_github(
+        "yuechnelong/Total-Power-Prediction-of-Shield-Machine-Cutterhead",
+        "089a5ffb48dc998fe77c920b57c53e16be975a5d",
+        "data.xlsx",
+    ),
+    "e86973e4eb4b5ca7dcc1f32fe0cc09f66280be4eba6ad1cd9846bdb7dff4cc36",
+)
+YINSONG_CLASSES = Source(
+    ("yinsong/rock-classes.xlsx",),
+    _on_github(
+        "Dandelionslove/TBMModel",
+        "ec01cc11ce2313b393ef1c43ee6f160d15d247df",
+        "TBMData/围岩等级信息统计表-现场工程师统计.xlsx",
+    ),
+    "1869fa0e8b81003e3c3ad9d786e69d45f5ce8bfd03ae1869fd5ea4af3d92694f",
+)
+YINCHAO = Source(
+    ("yinchao/input_output.csv",),
+    _on_github(
+        "ZBox1005/TBM-Competition",
+        "dd759b44a6476b1417b5431dd48798ae5801b08c",
+        "Classification/data/input_output.csv",
+    ),
+    "3a5fd670727ee42804fb3a1f93fc8bbe81fbad57b2c96bc04aa5bc1f50cd84d2",
+)
