@@ -1,4 +1,4 @@
-"""What follows from a machine's sensors: whether it is boring, and the indices of the ground."""
+"""What follows from a machine's sensors: its minutes of boring, and the indices of the ground."""
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ UNITS = FEATURE_UNITS | {
     "chainage": "m",
 }
 NOT_FEATURES = ("ring", "drive", "chainage", "ground")
+MINUTE = np.timedelta64(1, "m")
 
 
 def with_unit(name: str, between: str = " ") -> str:
@@ -40,6 +41,32 @@ def is_boring(readings: pd.DataFrame) -> pd.Series:
     """True where torque, and rpm and advance where they are logged, are above zero."""
     others = readings.filter(["rpm", "advance_rate"])
     return ((readings["torque"] > 0).fillna(False) & ~(others <= 0).any(axis=1)).astype(bool)
+
+
+def clock_minutes(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """The minute in which each time lies. Unlike `floor`, it copes with the end of summer time."""
+    return (times - (times.values - times.values.astype("M8[m]"))).rename("time")
+
+
+def minute_means(log: pd.DataFrame) -> pd.DataFrame:
+    """Each column's mean while boring, and the last ring, for each clock minute with any boring.
+
+    A channel that reads zero or less while the machine bores has dropped out, and is skipped.
+
+    >>> times = pd.date_range("2024-01-01 08:00", periods=5, freq="20s")
+    >>> minute_means(pd.DataFrame({"torque": [900, 0, 1100, 0, 700]}, times))["torque"].tolist()
+    [1000.0, 700.0]
+    """
+    readings = log.select_dtypes("number")[is_boring(log).to_numpy()].astype(float)
+    for name in readings.columns.intersection(CHANNELS):
+        readings[name] = readings[name].where(readings[name].between(0, np.inf, "neither"))
+    how = {name: "last" if name == "ring" else "mean" for name in readings}
+    return readings.groupby(clock_minutes(readings.index)).agg(how)
+
+
+def run_numbers(minutes: pd.DatetimeIndex) -> np.ndarray:
+    """Which unbroken run of boring each minute belongs to, counted from 1."""
+    return (minutes.to_series().diff() != MINUTE).cumsum().to_numpy()
 
 
 def feature_names(rings: pd.DataFrame) -> list[str]:

@@ -5,12 +5,14 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tbmlib.cache.jobs import run_afresh, run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.lstm import Settings, Training, train_lstm
-from tbmlib.torque.subseries import Subseries, make_windows, split_subseries, subseries_mape
+from tbmlib.torque.scoring import by_subseries, scored_minutes
+from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
 
 PERSISTENCE = "Last minute"
 Case = tuple[Any, int, int]  # arm, training size, seed
@@ -33,11 +35,22 @@ def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings)
     return run_jobs(fits, "LSTM runs")
 
 
+def forecast_arms(
+    subseries: Subseries, n_train: int, arms: Sequence[str], settings: Settings, n_seeds: int
+) -> dict[str, np.ndarray]:
+    """Each arm's forecasts of the scored minutes, in kN·m, with a row for each seed."""
+    unit = split_subseries(subseries, n_train)[0].unit
+    runs = train_cases(subseries, list(product(arms, [n_train], range(n_seeds))), settings)
+    forecasts = unit * np.array([run.forecast for run in runs], dtype=float)
+    return dict(zip(arms, np.split(forecasts, len(arms)), strict=True))
+
+
 def _score(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> pd.DataFrame:
     scores = []
     for (arm, size, seed), run in zip(cases, train_cases(subseries, cases, settings), strict=True):
-        test = split_subseries(subseries, size)[1]
-        errors = subseries_mape(test, make_windows(test, settings.n_inputs), run.forecast)
+        forecast = split_subseries(subseries, size)[0].unit * run.forecast.astype(float)
+        minutes = scored_minutes(subseries, size, settings.n_inputs)
+        errors = by_subseries(minutes, {"mape": forecast}).reset_index()
         name = arm if isinstance(arm, str) else getattr(arm, "__name__", type(arm).__name__)
         scores.append(errors.assign(arm=name, n_train=size, seed=seed))
     return pd.concat(scores, ignore_index=True)
@@ -60,10 +73,8 @@ def score_sizes(
 
 def score_persistence(subseries: Subseries, n_train: int, n_inputs: int = 6) -> pd.Series:
     """The MAPE of repeating the last minute, on the same windows."""
-    test = split_subseries(subseries, n_train)[1]
-    windows = make_windows(test, n_inputs)
-    errors = subseries_mape(test, windows, windows.inputs[:, -1])
-    return errors.set_index(["subseries", "label"])["mape"].rename(PERSISTENCE)
+    minutes = scored_minutes(subseries, n_train, n_inputs)
+    return by_subseries(minutes, {PERSISTENCE: minutes["last"]})[PERSISTENCE]
 
 
 def mean_over_seeds(scores: pd.DataFrame, by: str = "arm") -> pd.DataFrame:

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from tbmlib.data.mechanics import is_boring
+from tbmlib.data import mechanics
+from tbmlib.data.mechanics import MINUTE, run_numbers
 
-MINUTE = np.timedelta64(1, "m")
 N_LABELS = 10
 START_UP, SHUT_DOWN = 3, 1  # minutes of each run that are not steady boring
 
@@ -60,13 +60,7 @@ class Windows:
 
 def minute_means(log: pd.DataFrame) -> pd.Series:
     """The mean torque while boring, for each clock minute that has any boring."""
-    torque = log.loc[is_boring(log), "torque"]
-    return torque.groupby(torque.index.floor("min")).mean()
-
-
-def run_numbers(minutes: pd.DatetimeIndex) -> np.ndarray:
-    """Which unbroken run of boring each minute belongs to, counted from 1."""
-    return (minutes.to_series().diff() != MINUTE).cumsum().to_numpy()
+    return mechanics.minute_means(log.filter(["torque", "rpm", "advance_rate"]))["torque"]
 
 
 def steady_minutes(minutes: pd.Series) -> pd.Series:
