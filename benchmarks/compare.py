@@ -16,7 +16,7 @@ import pandas as pd
 import tbmlib
 from tbmlib.cache.jobs import run_jobs
 from tbmlib.data import slurry
-from tbmlib.data.download import fetch
+from tbmlib.data.download import fetch, unpack
 from tbmlib.data.sources import SLURRY
 from tbmlib.ground import metrics, perturbation
 from tbmlib.ground.boosting import Candidate, fit_candidate, fold_accuracy
@@ -37,7 +37,7 @@ SLURRY_COLUMNS = {"time": "t", **{ours: theirs for theirs, ours in slurry.CHANNE
 
 def unpack_field_log(folder):
     folder.mkdir()
-    for name, content in slurry.ring_files(fetch(SLURRY)).items():
+    for name, content in unpack(fetch(SLURRY), SLURRY).items():
         (folder / name).write_bytes(content)
     return folder
 
