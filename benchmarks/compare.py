@@ -25,8 +25,8 @@ from tbmlib.ground.tuning import Search, best_candidates, fold_numbers, tune
 from tbmlib.notebook.inputs import load_log, load_rings
 from tbmlib.torque.balancing import ARMS, IMBALANCED, training_windows
 from tbmlib.torque.experiment import train_cases
-from tbmlib.torque.lstm import Settings, build_network, train_lstm
 from tbmlib.torque.subseries import make_windows, mape, split_subseries, subseries_of
+from tbmlib.torque.training import Settings, build_network, train_lstm
 
 HERE = Path(__file__).resolve().parent
 REPEATS, SEEDS, EPOCHS, EVERY_NTH_TRIAL, DRAWS = 2, 2, 25, 30, 1000

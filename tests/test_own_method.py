@@ -9,8 +9,8 @@ from sklearn.dummy import DummyClassifier
 from tbmlib.leaderboard import protocols
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.experiment import score_arms
-from tbmlib.torque.lstm import Settings
 from tbmlib.torque.subseries import split_subseries, subseries_of
+from tbmlib.torque.training import Settings
 
 
 def test_an_edit_reruns_its_own_fits_and_no_others(log, empty_cache):

@@ -1,9 +1,12 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import minutes_of
+from conftest import ROOT, minutes_of
+from scipy.special import expit
 from sklearn.metrics import mean_absolute_percentage_error
 
 from tbmlib.torque import subseries as sub
@@ -16,7 +19,7 @@ from tbmlib.torque.balancing import (
     training_windows,
 )
 from tbmlib.torque.experiment import mean_over_seeds, score_sizes
-from tbmlib.torque.lstm import Settings, train_lstm
+from tbmlib.torque.training import Settings, train_lstm
 
 
 @pytest.fixture(scope="module")
@@ -114,28 +117,49 @@ def test_the_lstm_learns_stops_early_and_keeps_its_best_weights():
     assert other.validation_loss[0] != run.validation_loss[0]
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [
-        {},
-        {"layers": 1, "neurons": 1, "batch_size": 1, "n_inputs": 1},
-        {"layers": 2, "neurons": 10, "batch_size": 7, "n_inputs": 3, "learning_rate": 0.01},
-        {"layers": 4, "neurons": 48, "batch_size": 10**6, "n_inputs": 9},
-    ],
-    ids=str,
-)
-def test_our_network_trains_as_torchs_does(shape):
-    """torch differentiates nn.LSTM by itself, so it checks each derivative, and Adam."""
-    settings = Settings(epochs=4, **shape)
-    windows = np.random.default_rng(0).uniform(-1, 2, (300, settings.n_inputs + 1))
-    windows[:, -1] = windows[:, 0] * windows[:, -2]
-    ours, theirs = (
-        train_lstm(windows[:150], windows[150:], windows[:, :-1], replace(settings, device=d), 3)
-        for d in ("cpu", "cpu:0")
-    )
-    assert ours.validation_loss[-1] < ours.validation_loss[0]
-    assert ours.validation_loss == pytest.approx(theirs.validation_loss, rel=1e-4)
-    assert ours.forecast == pytest.approx(theirs.forecast, abs=2e-5)
+def test_the_network_is_that_of_table_1_and_of_the_textbook():
+    import torch
+
+    from tbmlib.torque.lstm import Network, predict
+
+    network = Network(layers=3, neurons=64, generator=torch.Generator().manual_seed(0))
+    weights = {name: w.numpy().astype(float) for name, w in network.state_dict().items()}
+    assert sum(w.size for w in weights.values()) == 4 * 64 * (67 + 2 * 130) + 65
+
+    inputs = np.random.default_rng(0).uniform(-20, 20, (300, 6))
+    signal = inputs.T[:, :, None]
+    for k in range(3):
+        w, u = weights[f"lstm.weight_ih_l{k}"], weights[f"lstm.weight_hh_l{k}"]
+        bias = weights[f"lstm.bias_ih_l{k}"] + weights[f"lstm.bias_hh_l{k}"]
+        cell, outputs = 0, [np.zeros((300, 64))]
+        for minute in signal:
+            i, f, g, o = np.hsplit(minute @ w.T + outputs[-1] @ u.T + bias, 4)
+            cell = expit(f) * cell + expit(i) * np.tanh(g)
+            outputs.append(expit(o) * np.tanh(cell))
+        signal = outputs[1:]
+    expected = signal[-1].clip(0) @ weights["output.weight"][0] + weights["output.bias"]
+    forecast = predict(network, torch.tensor(inputs, dtype=torch.float32))
+    np.testing.assert_allclose(forecast, expected, atol=1e-6)
+
+
+def test_a_fit_depends_on_its_seed_alone_and_leaves_torchs_threads_as_they_were():
+    import torch
+
+    windows = np.random.default_rng(0).uniform(size=(300, 7))
+    threads, forecasts = torch.get_num_threads(), []
+    for count, device in enumerate(("cpu", "cpu:0"), start=1):
+        torch.set_num_threads(count)
+        torch.manual_seed(count)
+        settings = Settings(epochs=2, device=device)
+        forecasts.append(train_lstm(windows, windows, windows[:, :-1], settings, seed=3).forecast)
+        assert torch.get_num_threads() == count
+    torch.set_num_threads(threads)
+    np.testing.assert_array_equal(*forecasts)
+
+
+def test_importing_the_experiment_does_not_load_torch():
+    code = "import sys, tbmlib.torque.experiment; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 def test_all_sizes_are_scored_on_the_same_subseries(train):

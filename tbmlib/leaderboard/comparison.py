@@ -12,7 +12,6 @@ from tbmlib.torque.experiment import PERSISTENCE, train_cases
 from tbmlib.torque.forecaster.model import HORIZONS, OURS, TorqueForecaster
 from tbmlib.torque.forecaster.online import covered
 from tbmlib.torque.forecaster.signals import SOURCES
-from tbmlib.torque.lstm import Settings, train_lstm
 from tbmlib.torque.subseries import (
     Subseries,
     make_windows,
@@ -21,6 +20,7 @@ from tbmlib.torque.subseries import (
     pseudo_labels,
     split_subseries,
 )
+from tbmlib.torque.training import Settings, train_lstm
 
 STEPS = {
     "Ratios, from torque alone": SOURCES[:1],

@@ -11,8 +11,8 @@ from tbmlib.leaderboard import comparison
 from tbmlib.torque.balancing import BALANCED
 from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.forecaster.model import TorqueForecaster
-from tbmlib.torque.lstm import Settings
 from tbmlib.torque.subseries import make_windows, run_numbers, subseries_of
+from tbmlib.torque.training import Settings
 
 PAPER_TRAINING = range(10, 151)  # subseries
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from tbmlib.cache.jobs import run_afresh, run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
-from tbmlib.torque.lstm import Settings, Training, train_lstm
 from tbmlib.torque.scoring import by_subseries, scored_minutes
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
+from tbmlib.torque.training import Settings, Training, train_lstm
 
 PERSISTENCE = "Last minute"
 Case = tuple[Any, int, int]  # arm, training size, seed

@@ -1,71 +1,62 @@
-"""The torque paper's network and its training."""
+"""The torque paper's network and its training loop."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from copy import deepcopy
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Table 1, and our choices where it is silent."""
+class Network(nn.Module):
+    """Stacked LSTM layers (Hochreiter and Schmidhuber, 1997), a ReLU and one linear output."""
 
-    n_inputs: int = 6
-    layers: int = 3
-    neurons: int = 64
-    learning_rate: float = 0.001
-    epochs: int = 400
-    batch_size: int = 64
-    patience: int = 20
-    device: str = "cpu"  # any other, such as "cuda" or "cpu:0", is handed to torch
+    def __init__(self, layers: int, neurons: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(input_size=1, hidden_size=neurons, num_layers=layers)
+        self.output = nn.Linear(neurons, 1)
+        for weights in self.parameters():  # torch's own range, but drawn from our seed
+            nn.init.uniform_(weights, -(neurons**-0.5), neurons**-0.5, generator)
 
-
-@dataclass(frozen=True)
-class Training:
-    forecast: np.ndarray  # from the weights with the lowest validation loss
-    validation_loss: np.ndarray  # after each epoch
+    def forward(self, inputs: Tensor) -> Tensor:
+        """From a row of inputs for each window to a forecast for each."""
+        outputs, _ = self.lstm(inputs.T.unsqueeze(-1))  # (minute, window, neuron)
+        return self.output(outputs[-1].relu()).squeeze(-1)
 
 
-def build_network(settings: Settings, rng: np.random.Generator) -> Any:
-    """An untrained network, with weights from torch's own initial range.
-
-    A layer's weights have a row for each neuron of the gates i, f, g and o in turn. The columns
-    multiply its last output, its inputs, and two ones, since torch has two biases.
-    """
-    n = settings.neurons
-    shapes = [(4 * n, n + (n if layer else 1) + 2) for layer in range(settings.layers)]
-    initial = [rng.uniform(-1, 1, shape) / np.sqrt(n) for shape in (*shapes, (n + 1,))]
-    if settings.device == "cpu":
-        from tbmlib.torque.lstm_numba import Network
-
-        return Network(initial, settings.n_inputs, settings.batch_size, settings.learning_rate)
-    from tbmlib.torque.lstm_torch import TorchNetwork
-
-    return TorchNetwork(initial, settings.learning_rate, settings.device)
-
-
-def train_lstm(
-    fit: np.ndarray, validation: np.ndarray, inputs: np.ndarray, settings: Settings, seed: int
-) -> Training:
-    """Learn from windows whose last value is the target, and forecast from `inputs`."""
-    rng, size = np.random.default_rng(seed), min(settings.batch_size, len(fit))
-    network = build_network(replace(settings, batch_size=size), rng)
-
-    def batches(rows: np.ndarray) -> list[np.ndarray]:
-        return np.split(rows.astype(np.float32), range(size, len(rows), size))
-
-    def predict(rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([network.predict(batch) for batch in batches(rows)])
-
+def train(
+    network: nn.Module,
+    fit: Tensor,
+    validation: Tensor,
+    generator: torch.Generator,
+    *,
+    learning_rate: float,
+    epochs: int,
+    batch_size: int,
+    patience: int,
+) -> np.ndarray:
+    """Learn each window's last value from the others. Return each epoch's validation loss."""
+    optimiser = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
     losses: list[float] = []
-    for epoch in range(settings.epochs):
-        for batch in batches(rng.permutation(fit)):
-            network.learn(batch)
-        losses.append(float(np.square(predict(validation[:, :-1]) - validation[:, -1]).mean()))
-        best_epoch = int(np.nanargmin(losses))
-        if best_epoch == epoch:
-            network.keep()
-        elif epoch - best_epoch >= settings.patience:
+    for epoch in range(epochs):
+        shuffled = fit[torch.randperm(len(fit), generator=generator)]
+        for batch in shuffled.split(batch_size):
+            loss = nn.functional.mse_loss(network(batch[:, :-1]), batch[:, -1])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+
+        forecast = predict(network, validation[:, :-1])
+        losses.append(nn.functional.mse_loss(forecast, validation[:, -1]).item())
+        best_epoch = np.nanargmin(losses)
+        if epoch == best_epoch:
+            best_weights = deepcopy(network.state_dict())
+        elif epoch - best_epoch >= patience:  # early stopping
             break
-    network.restore()
-    return Training(predict(inputs), np.array(losses))
+    network.load_state_dict(best_weights)
+    return np.array(losses)
+
+
+@torch.inference_mode()
+def predict(network: nn.Module, inputs: Tensor) -> Tensor:
+    """In batches, so that a long drive needs no more memory than a short one."""
+    return torch.cat([network(batch) for batch in inputs.split(256)])
