@@ -27,7 +27,7 @@ def isolated(tmp_path_factory):
         patch.setenv("TBMLIB_BUILD", str(tmp_path_factory.mktemp("build")))
         patch.setenv("TBMLIB_MIRROR", f"http://127.0.0.1:{closed_port()}")
         patch.setenv("NO_PROXY", "127.0.0.1")
-        for name in ("TBMLIB_DASK", "TBMLIB_WORKERS", "TBMLIB_OUT", "TBMLIB_TURN"):
+        for name in ("TBMLIB_DASK", "TBMLIB_WORKERS", "TBMLIB_STAGING"):
             patch.delenv(name, raising=False)
         yield
 

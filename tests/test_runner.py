@@ -26,19 +26,15 @@ for _ in range(2):
         bar.update()
 notebook.save_table(pd.DataFrame({"epochs": [epochs]}), "torque/result")
 """
-WAIT_FOR = """
-import time
-from pathlib import Path
-Path("{mine}").touch()
-for _ in range(3000):
-    time.sleep(0 if Path("{other}").exists() else 0.01)
-assert Path("{other}").exists()
+READ = """
+from tbmlib.workflow.results import results_of
+notebook.save_table(2 * results_of(globals())("torque/result"), "doubled")
 """
 
 
-def write(project, *cells, epochs=400, number=11):
+def write(project, *cells, epochs=400, number=11, more=""):
     parameters = new_code_cell(
-        f'data = "auto"\nepochs = {epochs}', metadata={"tags": ["parameters"]}
+        f'data = "auto"\nepochs = {epochs}\n{more}', metadata={"tags": ["parameters"]}
     )
     cells = [new_markdown_cell("# Title"), parameters, *map(new_code_cell, [BEGIN, *cells])]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -63,6 +59,7 @@ def test_a_full_field_run_publishes_the_same_bytes_each_time(project, capsys):
     nbformat.validate(json.loads(first))
     assert (project / "tables/torque/result.csv").read_bytes() == b"epochs\n400\n"
     said, table = nbformat.reads(first.decode(), 4).cells[-1].outputs
+    assert b"files go to build/field-full" in first
     assert (said.text, table.output_type) == ("fitted\nfitted\n", "execute_result")
     for trace in (b"stderr", b"injected", b"papermill", b"iopub", b"it/s", str(project).encode()):
         assert trace not in first
@@ -106,35 +103,33 @@ def test_a_failure_shows_its_cell_and_keeps_the_last_good_results(project, capsy
     assert path.read_bytes() == source
 
 
-def test_a_failure_stops_the_notebook_beside_it(project, capsys, monkeypatch):
-    monkeypatch.setenv("TBMLIB_WORKERS", "2")
-    write(project, WAIT_FOR.format(mine="11", other="12"), "time.sleep(60); Path('late').touch()")
-    write(project, WAIT_FOR.format(mine="12", other="11"), "1 / 0", number=12)
-    assert main(["run"]) == 1
-    assert "12_test.ipynb failed" in capsys.readouterr().err
-    assert not (project / "late").exists()
-    assert not list(project.glob("build/*/stamps/*"))
+def test_a_file_that_is_no_longer_made_is_removed(project):
+    for cell in (SAVE, "pass"):
+        write(project, cell)
+        assert main(["run", "--data", "simulated"]) == 0
+        assert bool(list(project.glob("build/*/tables/torque/*"))) == (cell == SAVE)
 
 
-def test_notebooks_side_by_side_take_turns_to_fit(project, monkeypatch):
-    monkeypatch.setenv("TBMLIB_WORKERS", "2")
-    fit = """
-import os
-from functools import partial
-from tbmlib.cache.jobs import run_jobs
-from tbmlib.cache.paths import write_whole
-run_jobs([partial(write_whole, Path(name), b"") for name in ("fitted", f"own {os.getpid()}")])
-assert "TBMLIB_TURN" not in os.environ  # or a job that used the cache would wait for ever
-with open("order", "a") as order:
-    print("first" if Path("fitted").exists() else "cached", file=order, flush=True)
-    Path("fitted").unlink(missing_ok=True)
-    time.sleep(1)
-    print("end", file=order)
-"""
-    for mine, other in ((11, 12), (12, 11)):
-        write(project, WAIT_FOR.format(mine=mine, other=other), fit, number=mine)
+def test_a_notebook_reads_the_current_results_of_earlier_ones(project, capsys):
+    write(project, READ, number=10, more='reads = ["11"]')
+    for epochs in (401, 402):
+        write(project, SAVE, epochs=epochs)
+        assert main(["run", "10"]) == 0
+        doubled = project / "build/field-full/tables/doubled.csv"
+        assert doubled.read_bytes() == b"epochs\n%d\n" % (2 * epochs)
+    capsys.readouterr()
     assert main(["run"]) == 0
-    assert (project / "order").read_bytes().split() == [b"first", b"end", b"cached", b"end"]
+    assert "Running" not in capsys.readouterr().out
+
+
+def test_one_that_reads_others_also_runs_alone(project):
+    write(project, SAVE)
+    path = write(project, READ, number=90, more='reads = ["11"]')
+    options = ["-p", "data", "simulated", "-p", "epochs", "3"]
+    run = [sys.executable, "-m", "papermill", path, "out.ipynb", *options]
+    subprocess.run(run, check=True, capture_output=True)
+    doubled = project / "build/simulated-reduced/tables/doubled.csv"
+    assert doubled.read_bytes().splitlines()[1].startswith(b"6,")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")

@@ -9,7 +9,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from threading import Lock
@@ -17,7 +17,6 @@ from typing import Any, TypeVar
 
 import joblib
 import pandas as pd
-from filelock import FileLock
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -25,7 +24,7 @@ from tbmlib.cache.fingerprint import check_unedited, code_digests, versions
 from tbmlib.cache.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
-_ONE_THREAD, _UNTIL_EXIT = Lock(), ExitStack()
+_ONE_THREAD = Lock()
 
 # joblib takes a worker that grows by importing torch for a leak, and replaces it. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
@@ -44,7 +43,7 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
     """The result of each job, in order. Only those that the cache lacks are computed."""
     folder = build_folder()
     files = [_cache_file(folder, job) for job in jobs]
-    results = _stored_in_turn(files)
+    results = _stored(files)
     missing = {f: job for f, job in zip(files, jobs, strict=True) if f not in results}
     for file, content in _as_finished(missing, title):
         results[file] = _store(file, missing[file], content)
@@ -53,7 +52,6 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
 
 def run_afresh(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
     """The same without the cache, for code from a notebook's cell, which no key can follow."""
-    _take_turn()
     results = dict(_as_finished(dict(enumerate(jobs)), title))
     return [pickle.loads(results[number]) for number in range(len(jobs))]
 
@@ -64,7 +62,7 @@ def cached(job: partial[Result], **controls: Any) -> Result:
     `controls`, such as a progress bar, are passed on to it, and must not change its result.
     """
     file = _cache_file(build_folder(), job)
-    results = _stored_in_turn([file])
+    results = _stored([file])
     return results[file] if results else _store(file, job, pickle.dumps(job(**controls)))
 
 
@@ -107,22 +105,6 @@ def _content(argument: Any) -> Any:
         return argument
     types = [list(getattr(dtype, "categories", [str(dtype)])) for dtype in argument.dtypes]
     return list(argument), types, pd.util.hash_pandas_object(argument).to_numpy()
-
-
-def _take_turn() -> None:
-    """Of the notebooks that run side by side, one has the workers, and keeps them until it ends."""
-    with _ONE_THREAD:
-        # Taken out of the environment, so that our own workers never wait for us.
-        if path := os.environ.pop("TBMLIB_TURN", None):
-            _UNTIL_EXIT.enter_context(FileLock(path, thread_local=False))
-
-
-def _stored_in_turn(files: Sequence[Path]) -> dict[Path, Any]:
-    """What the cache holds. If any is missing, wait for our turn: it may be made meanwhile."""
-    results = _stored(files)
-    if missing := [file for file in files if file not in results]:
-        _take_turn()
-    return results | _stored(missing)
 
 
 def _stored(files: Sequence[Path]) -> dict[Path, Any]:

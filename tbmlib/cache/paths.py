@@ -19,6 +19,12 @@ def bundled_notebooks() -> Path:
     return inside if inside.is_dir() else PACKAGE.parent / "notebooks"
 
 
+def notebook_folder() -> Path:
+    """The user's own notebooks if there are any, and otherwise those that came with the package."""
+    own = project_root() / "notebooks"
+    return own if any(own.glob("[0-9][0-9]_*.ipynb")) else bundled_notebooks()
+
+
 def build_folder() -> Path:
     """The folder for the cache and for everything that a run makes."""
     return Path(os.environ.get("TBMLIB_BUILD") or project_root() / "build").resolve()

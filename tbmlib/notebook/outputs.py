@@ -26,44 +26,59 @@ from tbmlib.notebook.style import RED
 DPI = 150
 
 
-@dataclass
-class _Output:
-    folder: Path
+@dataclass(frozen=True)
+class Run:
+    data: str
     caveat: str  # stamped on each figure and table; empty for real data at the full budget
+    folder: Path
+    staging: Path | None  # where `tbmlib run` has the files wait until every cell has run
 
 
-_output: _Output | None = None
+_run: Run | None = None
 
 
 def begin(namespace: dict[str, Any]) -> str:
     """Check a notebook's parameters, settle where it writes, and return the data that it uses."""
-    global _output
-    # papermill only warns of an unknown name, in the cell that it puts after ours.
-    for defaults, injected in pairwise(namespace.get("In", [])):
-        if injected.startswith("# Parameters\n"):
-            parameters.check_names(*map(parameters.parameters_in, (injected, defaults)))
-    parameters.check_budget(namespace)
-    data = "own" if namespace.get("path") else choose_data(namespace.get("data", "simulated"))
-    reduced = parameters.is_reduced(namespace)
+    global _run
+    _run, given = None, _parameters(namespace)
+    data = "own" if given.get("path") else choose_data(given.get("data", "simulated"))
+    reduced = parameters.is_reduced(given)
     caveats = {"simulated data": data == "simulated", "reduced budget": reduced}
     caveat = ", ".join(text for text, applies in caveats.items() if applies).capitalize()
     if caveat:
         say(f"**{caveat}: what follows shows how the method works, and is no evidence for it.**")
 
-    folder = build_folder() / f"{data}-{'reduced' if reduced else 'full'}"
-    if "TBMLIB_OUT" in os.environ:
-        folder = Path(os.environ["TBMLIB_OUT"])
-    elif data == "own":  # each drive and week gets its own folder
-        plain = str | int | float | list | dict
-        given = {
-            k: v for k, v in namespace.items() if isinstance(v, plain) and re.match("[a-z]", k)
-        }
-        folder = folder.with_name(f"{folder.name}-{parameters.parameter_digest(given)[:8]}")
-        print(f"The results go to {folder}")
-    _output = _Output(folder, caveat)
+    if staging := os.environ.get("TBMLIB_STAGING"):
+        _run = Run(data, caveat, Path(staging).parent, Path(staging))
+    else:
+        name = f"{data}-{'reduced' if reduced else 'full'}"
+        if parameters.names_a_drive(given):  # each drive and week gets its own folder
+            name += f"-{parameters.parameter_digest(given | {'data': data})[:8]}"
+        _run = Run(data, caveat, build_folder() / name, None)
+    print(f"This notebook's files go to {_run.folder}")
     _format_tables()
     logging.getLogger("tbmlib").setLevel(logging.ERROR)  # notebooks show the readers' counts
     return data
+
+
+def _parameters(namespace: dict[str, Any]) -> dict[str, Any]:
+    """The checked values of the parameters cell, and nothing else that the kernel holds."""
+    cells = namespace.get("In", [])
+    # papermill puts its cell after ours. It only warns of an unknown name, and -p gives only text.
+    for cell, injected in pairwise(cells):
+        if injected.startswith("# Parameters\n"):
+            defaults, given = map(parameters.parameters_in, (cell, injected))
+            parameters.check_names(given, defaults)
+            for name in given:
+                spelt = name in parameters.TEXTS or isinstance(defaults[name], list | dict)
+                if spelt and isinstance(namespace[name], str | int | float):
+                    namespace[name] = parameters.from_text(name, str(namespace[name]))
+    ours = (c for c in cells if re.search(r"(?m)^(data|path) = ", c) and "begin(" not in c)
+    names = {name for cell in ours for name in re.findall(r"(?m)^(\w+) = ", cell)}
+    names = names or {"data", "path", *parameters.BUDGETS["full"]}  # a script has no cells
+    values = {name: namespace[name] for name in names & namespace.keys()}
+    parameters.check_values(values)
+    return values
 
 
 def _format_tables() -> None:
@@ -97,26 +112,26 @@ def listed(items: Any) -> str:
 
 def save_figure(figure: Figure, name: str) -> None:
     """Show a figure, and write it as PNG and as vector PDF."""
-    output, page = _begun(), None
-    if output.caveat:
-        figure.text(1, 0, output.caveat, ha="right", va="top", color=RED, weight="bold")
+    caveat, page = current_run().caveat, None
+    if caveat:
+        figure.text(1, 0, caveat, ha="right", va="top", color=RED, weight="bold")
         page = "tight"  # makes room for the stamp below the figure
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=DPI, bbox_inches=page)
     figure.set_layout_engine(None)  # laying it out again would take as long as drawing it
     figure.savefig(pdf, format="pdf", dpi=200, bbox_inches=page, metadata={"CreationDate": None})
-    write_whole(output.folder / "figures" / f"{name}.png", png.getvalue())
-    write_whole(output.folder / "pdf" / f"{name}.pdf", pdf.getvalue())
+    write_whole(output_file(f"figures/{name}.png"), png.getvalue())
+    write_whole(output_file(f"pdf/{name}.pdf"), pdf.getvalue())
     about = re.sub(r"^fig\d+ ", "", Path(name).name.replace("_", " "))
     display(Image(png.getvalue(), width=round(96 * figure.get_figwidth()), alt=f"Figure: {about}"))
 
 
 def save_table(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """Write a table as CSV and as LaTeX, and return it to be shown. A named index is kept."""
-    flat, folder = _flat(table), _begun().folder
+    flat = _flat(table)
     latex = flat.to_latex(index=False, float_format="%.4g", escape=True, na_rep="")
-    write_whole(folder / "tables" / f"{name}.csv", csv_bytes(flat))
-    write_whole(folder / "latex" / f"{name}.tex", latex.encode("utf-8"))
+    write_whole(output_file(f"tables/{name}.csv"), csv_bytes(flat))
+    write_whole(output_file(f"latex/{name}.tex"), latex.encode("utf-8"))
     return table
 
 
@@ -126,15 +141,15 @@ def save_results(results: pd.DataFrame, name: str) -> None:
 
 
 def output_file(name: str) -> Path:
-    return _begun().folder / name
+    return (current_run().staging or current_run().folder) / name
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     flat = table.reset_index(drop=not any(table.index.names)).rename_axis(columns=None)
-    return flat.assign(caveat=_begun().caveat) if _begun().caveat else flat
+    return flat.assign(caveat=current_run().caveat) if current_run().caveat else flat
 
 
-def _begun() -> _Output:
-    if _output is None:
+def current_run() -> Run:
+    if _run is None:
         raise RuntimeError("Run the cell that calls begin() before saving anything.")
-    return _output
+    return _run

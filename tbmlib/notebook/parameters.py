@@ -1,8 +1,12 @@
 """The budgets, and what a notebook's parameters say about its results."""
 
+import inspect
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from tbmlib.cache.fingerprint import digest, file_digest
 
@@ -13,13 +17,32 @@ BUDGETS = {
     "quick": dict(zip(_NAMES, (400, 1, 5, 10, 4, 100, 2, 18), strict=True)),
     "tiny": dict(zip(_NAMES, (400, 1, 1, 2, 2, 20, 1, 6), strict=True)),
 }
+FILES = ("path", "labels", "model")
+TEXTS = (*FILES, "name", "since", "until")  # never read as numbers or dates
+# What describes one drive, as it is when there is none.
+NO_DRIVE: dict[str, Any] = dict.fromkeys((*TEXTS, "diameter", "radius"))
+NO_DRIVE |= {"columns": {}, "units": {}, "reading": {}}
 
 
 def parameters_in(source: str) -> dict[str, Any]:
     """The values that a cell of plain assignments sets."""
     values: dict[str, Any] = {}
     exec(source, {}, values)
-    return values
+    # What the cell imports, such as Path, is no parameter.
+    return {n: v for n, v in values.items() if not (callable(v) or inspect.ismodule(v))}
+
+
+def from_text(name: str, text: str) -> Any:
+    """A value as typed after -p. It is YAML, except that a path, name or date stays as it is."""
+    several = name in FILES and text[:1] + text[-1:] == "[]" and not Path(text).exists()
+    if name in TEXTS and not several:
+        return text
+    try:
+        return yaml.load(text, yaml.BaseLoader if several else yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise ValueError(
+            f'{name} is {text!r}. Write a list as "[50, 100]", and names as "{{torque: MN*m}}".'
+        ) from error
 
 
 def check_names(given: Iterable[str], known: Collection[str]) -> None:
@@ -31,27 +54,32 @@ def check_names(given: Iterable[str], known: Collection[str]) -> None:
             )
 
 
-def check_budget(parameters: Mapping[str, Any]) -> None:
-    for name in BUDGETS["full"].keys() & parameters.keys():
-        if not isinstance(parameters[name], int) or parameters[name] < 1:
-            raise ValueError(f"{name} is {parameters[name]!r}; give a whole number, 1 or more.")
+def check_values(parameters: Mapping[str, Any]) -> None:
+    for name, value in parameters.items():
+        if name in BUDGETS["full"] and (not isinstance(value, int) or value < 1):
+            raise ValueError(f"{name} is {value!r}; give a whole number, 1 or more.")
+        if NO_DRIVE.get(name) == {} and not isinstance(value, dict):
+            raise ValueError(f'{name} is {value!r}; give names and values, as in "{{a: b, c: d}}".')
 
 
 def is_reduced(parameters: Mapping[str, Any]) -> bool:
     return any(parameters.get(name, full) < full for name, full in BUDGETS["full"].items())
 
 
-def files_in(parameters: Mapping[str, Any]) -> list[Any]:
-    """The user's own files, folders and globs that a run would read."""
-    labels = (parameters.get("reading") or {}).get("labels")
-    return [p for p in (*map(parameters.get, ("path", "labels", "model")), labels) if p]
+def names_a_drive(parameters: Mapping[str, Any]) -> bool:
+    return any(parameters.get(name) for name in NO_DRIVE)
 
 
 def parameter_digest(parameters: Mapping[str, Any]) -> str:
     """Covers the values, and the content of the files that they name."""
     files = []
-    if sources := files_in(parameters):
+    labels = (parameters.get("reading") or {}).get("labels")
+    for source in filter(None, (parameters.get("path"), parameters.get("labels"), labels)):
         from tbmlib.data.exports.files import find_files
 
-        files = [file_digest(path) for path in find_files(sources)]
-    return digest([parameters, files])
+        files += find_files(source)
+    if model := parameters.get("model"):
+        files.append(Path(model).expanduser())
+        if not files[-1].is_file():
+            raise FileNotFoundError(f"There is no saved model at {model}.")
+    return digest([parameters, [file_digest(path) for path in files]])

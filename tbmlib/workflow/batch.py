@@ -1,18 +1,15 @@
 """Many drives from one parameter file: a folder and a report for each, and a summary."""
 
-import glob
 import html
-import json
 import re
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from tbmlib.cache.paths import build_folder, bundled_notebooks, project_root, write_whole
-from tbmlib.notebook.parameters import check_names
+from tbmlib.notebook.parameters import check_names, check_values
+from tbmlib.reports.batches import merged, read_drives
 from tbmlib.workflow.notebooks import find_notebooks
 from tbmlib.workflow.runner import update
 
@@ -56,7 +53,7 @@ def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Pa
         )
         print(f"Drive {name}", flush=True)
         try:
-            _report(name, parameters | given, budget, folder)
+            _report(name, merged(parameters, given), budget, folder)
             result, detail = "ok", f"{folder.name}/report.html"
         except Exception as error:  # whatever it is, the other drives still get their reports
             result, detail = "failed", getattr(error, "cause", str(error))
@@ -67,26 +64,6 @@ def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Pa
         print(f"{row['drive']:{width}}  {row['result']:6}  {row['detail']}")
     if failed := sum(row["result"] == "failed" for row in rows):
         raise ValueError(f"{failed} of {len(rows)} drives failed.")
-
-
-def read_drives(file: Path) -> dict[str, dict[str, Any]]:
-    """Each drive's parameters, over those that all share. Paths start at the file's folder."""
-    shared = yaml.safe_load(file.read_bytes())
-    drives = shared.pop("drives", None) if isinstance(shared, dict) else None
-    if not (
-        isinstance(drives, dict) and drives and all(isinstance(d, dict) for d in drives.values())
-    ):
-        raise ValueError(f"{file} needs `drives:`, with a name and the parameters of each drive.")
-    result = {}
-    for name, own in drives.items():
-        parameters = json.loads(json.dumps(shared | own, default=str))  # dates become text
-        for key in ("path", "labels", "model"):
-            if isinstance(path := parameters.get(key), str):
-                beside = file.parent / Path(path).expanduser()
-                pattern = Path(glob.escape(str(file.parent))) / Path(path).expanduser()
-                parameters[key] = str(pattern if key == "path" and not beside.exists() else beside)
-        result[str(name)] = parameters
-    return result
 
 
 def _report(name: str, parameters: dict[str, Any], budget: dict[str, int], folder: Path) -> None:
@@ -104,7 +81,10 @@ def _report(name: str, parameters: dict[str, Any], budget: dict[str, int], folde
     if others:
         raise ValueError(f"`notebook: {number}` names more than one notebook.")
     check_names(parameters, notebook.defaults)
-    update([notebook], budget | parameters, folder)
+    check_values(parameters)
+    update(notebook.without_its_drive(), {"name": name} | budget | parameters, folder)
+    if (folder / "report.html").exists():
+        return
     exporter = HTMLExporter(
         template_name="basic",
         exclude_input=True,

@@ -1,10 +1,12 @@
 """The `tbmlib` command."""
 
 import argparse
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,18 @@ import yaml
 from tbmlib.cache.paths import build_folder, bundled_notebooks, project_root
 from tbmlib.notebook.parameters import (
     BUDGETS,
-    check_budget,
+    NO_DRIVE,
     check_names,
-    files_in,
+    check_values,
+    from_text,
     is_reduced,
+    names_a_drive,
     parameter_digest,
 )
 from tbmlib.workflow.batch import run_batch
-from tbmlib.workflow.notebooks import NotebookError, find_notebooks
+from tbmlib.workflow.notebooks import Notebook, NotebookError, find_notebooks
 from tbmlib.workflow.publish import publish
-from tbmlib.workflow.runner import library_digest, update
+from tbmlib.workflow.runner import edited_budget, library_digest, update
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "notebooks",
         nargs="*",
-        help="numbers such as 15, or 2 for 21-28 (default: all); or a .yaml file of many drives",
+        help="numbers such as 15, or 2 for 21-29 (default: all); or a .yaml file of many drives",
     )
     run.add_argument(
         "--data",
@@ -75,60 +79,68 @@ def _init(options: argparse.Namespace) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    given = {name: _value(name, text) for name, text in options.parameters}
-    check_budget(given)
+    given = {name: from_text(name, text) for name, text in options.parameters}
+    check_values(given)
     if options.workers is not None and options.workers < 1:
         raise ValueError("--workers must be 1 or more.")
     for name, value in {"TBMLIB_WORKERS": options.workers, "TBMLIB_DASK": options.dask}.items():
         if value:
             os.environ[name] = str(value)
-    budget = {} if options.budget == "full" else BUDGETS[options.budget]
     if len(options.notebooks) == 1 and options.notebooks[0].endswith((".yaml", ".yml", ".json")):
-        run_batch(Path(options.notebooks[0]), budget, given, options.out)
+        run_batch(Path(options.notebooks[0]), _budget(options), given, options.out)
     elif options.out:
         raise ValueError("--out goes with a .yaml file of drives.")
     else:
-        _run_notebooks(options, budget, given)
+        _run_notebooks(options, given)
 
 
-def _value(name: str, text: str) -> Any:
-    """YAML, except that a path or a date stays as it was typed."""
-    return text if name in {"path", "labels", "model", "since", "until"} else yaml.safe_load(text)
-
-
-def _run_notebooks(
-    options: argparse.Namespace, budget: dict[str, int], given: dict[str, Any]
-) -> None:
+def _run_notebooks(options: argparse.Namespace, given: dict[str, Any]) -> None:
     from tbmlib.data.download import choose_data
 
     notebooks = find_notebooks(project_root() / "notebooks", options.notebooks)
     check_names(given, {name for notebook in notebooks for name in notebook.defaults})
-    wanted = given.pop("data", options.data)
-    if given.get("path"):
-        data = "own"
-    else:
-        data = choose_data(wanted) if any("data" in n.defaults for n in notebooks) else "simulated"
-    # Runs with other parameters get other folders, and so can go on side by side.
-    tag = f"-{parameter_digest(given)[:8]}" if given else ""
-    folder = build_folder() / f"{data}-{options.budget}{tag}"
-    library = library_digest()
-    notebooks.sort(key=lambda notebook: notebook.path.name.startswith("00"))  # it sums up the rest
-    made = update(notebooks, {**budget, **given, "data": data}, folder)
-    print(f"Up to date: {folder}")
+    choice = cache(partial(choose_data, given.pop("data", options.data)))  # once for the whole run
+    any_data = any("data" in notebook.defaults for notebook in notebooks)
+    library, made, folders = library_digest(), [], []
+    notebooks.sort(key=lambda notebook: "reads" in notebook.defaults)  # they sum up the rest
+    for notebook in notebooks:
+        apart = _what_sets_apart(notebook, given)
+        data = "own" if apart.get("path") else choice() if any_data else "simulated"
+        tag = f"-{parameter_digest(apart)[:8]}" if apart else ""
+        folders.append(build_folder() / f"{data}-{options.budget}{tag}")
+        made.append(update(notebook, _budget(options) | given | {"data": data}, folders[-1]))
+    for folder in dict.fromkeys(folders):
+        print(f"Up to date: {folder}")
 
-    if data != "field" or budget or given or options.notebooks:
+    if build_folder() / "field-full" not in folders or options.notebooks:
         return
-    if any(is_reduced(n.defaults) or files_in(n.defaults) for n in notebooks):
-        print("Not published: a notebook is set to your own data, or below the papers' budget.")
+    if len(set(folders)) > 1 or any(is_reduced(notebook.defaults) for notebook in notebooks):
+        print("Not published: a notebook is set to your own data, or to another budget.")
     elif library != library_digest():
         print("Not published: the library was edited during the run. Run it again.")
     else:
         for notebook, files in zip(notebooks, made, strict=True):
-            publish(notebook, files, folder)
+            publish(notebook, files, folders[0])
         print("Published to notebooks/, figures/ and tables/.")
 
 
+def _what_sets_apart(notebook: Notebook, given: dict[str, Any]) -> dict[str, Any]:
+    """Each drive, and each set of -p values, gets its own folder, so that none is overwritten."""
+    cell = notebook.defaults
+    if "path" not in cell:
+        return edited_budget(cell) | {n: v for n, v in given.items() if n not in NO_DRIVE}
+    apart = cell | given if names_a_drive(cell) else given
+    is_report = "since" in cell and apart.get("path")  # those of a log and of rings share names
+    return apart | {"report": notebook.path.name} if is_report else apart
+
+
+def _budget(options: argparse.Namespace) -> dict[str, Any]:
+    return {} if options.budget == "full" else BUDGETS[options.budget]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the kernels stop too
     try:

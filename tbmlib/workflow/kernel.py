@@ -1,37 +1,30 @@
 """One notebook through papermill, in a fresh kernel of this Python."""
 
-import asyncio
 import json
 import os
 import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from threading import Event
 from typing import Any
 
-import nbformat
 import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
 
 from tbmlib.cache.paths import write_whole
-from tbmlib.workflow.notebooks import NotebookError
+from tbmlib.workflow.notebooks import Notebook, NotebookError
 
 
 def execute(
-    content: Mapping[str, Any],
+    notebook: Notebook,
     parameters: dict[str, Any],
     environment: Mapping[str, str],
     executed: Path,
     failed: Path,
-    stop: Event,
 ) -> None:
-    """Write the notebook with its outputs to `executed`, or to `failed` if a cell raises.
-
-    Setting `stop`, from another thread, ends the kernel and its workers.
-    """
+    """Write the notebook with its outputs to `executed`, or to `failed` if a cell raises."""
 
     class ThisPython(AsyncKernelManager):
         """Ignores registered kernels, which may be missing or belong to another environment."""
@@ -44,20 +37,16 @@ def execute(
 
         async def start_kernel(self, **options: Any) -> None:
             await super().start_kernel(**{**options, "env": {**os.environ, **environment}})
-            self.watch()
 
-        def watch(self) -> None:
-            if self.has_kernel and stop.is_set():
-                self.ending = asyncio.ensure_future(self.provisioner.terminate())
-            elif self.has_kernel:
-                asyncio.get_running_loop().call_later(0.2, self.watch)
-
-    sockets = tempfile.TemporaryDirectory()
-    executed.parent.mkdir()
+    # Not under TMPDIR, since a socket's path may have only about a hundred bytes.
+    sockets = tempfile.TemporaryDirectory(dir="/tmp" if os.name == "posix" else None)
+    write_whole(executed, json.dumps(notebook.unrun).encode())
+    # papermill takes a path for a template, and so its braces for parameters.
+    template = str(executed).replace("{", "{{").replace("}", "}}")
     try:
         papermill.execute_notebook(
-            nbformat.reads(json.dumps(content), as_version=4),
-            executed,
+            template,
+            template,
             parameters,
             kernel_name="python3",
             kernel_manager_class=ThisPython,

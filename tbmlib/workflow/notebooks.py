@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tbmlib.notebook.parameters import parameters_in
+from tbmlib.notebook.parameters import NO_DRIVE, parameters_in
 
 
 class NotebookError(RuntimeError):
@@ -33,10 +34,38 @@ class Notebook:
         cells = self.content["cells"]
         return [(cell["cell_type"], _tags(cell), "".join(cell["source"])) for cell in cells]
 
-    @property
+    @cached_property
     def defaults(self) -> dict[str, Any]:
         cells = (source for _, tags, source in self.sources if "parameters" in tags)
         return parameters_in(next(cells, ""))
+
+    @property
+    def unrun(self) -> dict[str, Any]:
+        """Only its cells' sources and tags, since all else may hold another drive's results."""
+        blank: dict[str, Any] = {"execution_count": None, "outputs": []}
+        cells = [
+            {"cell_type": kind, "id": str(number), "metadata": {"tags": tags}, "source": source}
+            | (blank if kind == "code" else {})
+            for number, (kind, tags, source) in enumerate(self.sources)
+        ]
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        return {
+            "cells": cells,
+            "metadata": {"kernelspec": kernel},
+            "nbformat": 4,
+            "nbformat_minor": 5,
+        }
+
+    def without_its_drive(self) -> "Notebook":
+        """If its cell was set up for a drive, a copy that knows nothing of that drive."""
+        if not self.defaults.get("path"):
+            return self
+        source = "\n".join(f"{n} = {NO_DRIVE.get(n, v)!r}" for n, v in self.defaults.items())
+        cells = [
+            cell | {"source": source} if "parameters" in _tags(cell) else cell
+            for cell in self.content["cells"]
+        ]
+        return Notebook(self.path, self.content | {"cells": cells})
 
 
 def _tags(cell: Mapping[str, Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ from tbmlib.workflow.notebooks import Notebook
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def publish(notebook: Notebook, files: Sequence[str], folder: Path) -> None:
+def publish(notebook: Notebook, files: Iterable[str], folder: Path) -> None:
     """Publish one notebook, with its figures and tables, unless it was edited during the run."""
     current = Notebook.read(notebook.path) if notebook.path.exists() else None
     if current is None or current.sources != notebook.sources:
         print(f"{notebook.path.name} was edited during the run, so it is left as it is.")
         return
     executed = Notebook.read(folder / "notebooks" / notebook.path.name)
-    _replace(notebook.path, with_outputs(current, executed))
+    where = json.dumps(str(folder), ensure_ascii=False)[1:-1].encode()  # true on this machine only
+    _replace(notebook.path, with_outputs(current, executed).replace(where, b"build/field-full"))
     for name in files:
         if name.startswith(("figures/", "tables/")) and "/own/" not in name:
             _replace(notebook.path.parents[1] / name, (folder / name).read_bytes())

@@ -1,19 +1,15 @@
-"""Run the notebooks that are out of date, each in a fresh kernel, into a folder under build/."""
+"""Run a notebook if it is out of date, in a fresh kernel, into a folder under build/."""
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Mapping
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from tbmlib.cache.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
 from tbmlib.cache.paths import PACKAGE, write_whole
-from tbmlib.notebook.parameters import parameter_digest
-from tbmlib.workflow.notebooks import Notebook
-
-MOST_AT_ONCE = 4  # notebooks; each holds its own copy of the data
+from tbmlib.notebook.parameters import BUDGETS, NO_DRIVE, parameter_digest
+from tbmlib.workflow.notebooks import Notebook, find_notebooks
 
 
 def library_digest() -> str:
@@ -23,62 +19,58 @@ def library_digest() -> str:
     return digest([packages, [file_digest(path) for path in files]])
 
 
-def update(
-    notebooks: Sequence[Notebook], parameters: Mapping[str, Any], folder: Path
-) -> list[list[str]]:
-    """Run each notebook whose stamp is not current, and name the files that each makes."""
-    library, stale = library_digest(), []
-    for notebook in notebooks:
-        own = {name: value for name, value in parameters.items() if name in notebook.defaults}
-        key = digest([notebook.sources, parameter_digest(notebook.defaults | own), library])
-        if not _is_current(_stamp(notebook, folder), key, folder):
-            stale.append((notebook, own, key))
-    if stale:
-        _run_side_by_side(stale, folder)
-    return [list(json.loads(_stamp(n, folder).read_bytes())["files"]) for n in notebooks]
-
-
-def _stamp(notebook: Notebook, folder: Path) -> Path:
-    return folder / "stamps" / f"{notebook.path.stem}.json"
-
-
-def _is_current(stamp: Path, key: str, folder: Path) -> bool:
+def update(notebook: Notebook, parameters: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    """Run a notebook unless its stamp is current, and give the digest of each file that it made."""
+    own = {name: value for name, value in parameters.items() if name in notebook.defaults}
+    read = update_sources(notebook.path.parent, notebook.defaults, parameters, folder)
+    inputs = parameter_digest(notebook.defaults | own)
+    key = digest([notebook.sources, inputs, library_digest(), read])
+    stamp = folder / "stamps" / f"{notebook.path.stem}.json"
     last = json.loads(stamp.read_bytes()) if stamp.exists() else {"key": None, "files": {}}
-    return last["key"] == key and all(
+    if last["key"] == key and all(
         (folder / name).exists() and file_digest(folder / name) == written
         for name, written in last["files"].items()
-    )
+    ):
+        return last["files"]
+    files = _run(notebook, own, folder)
+    # An earlier run's scores must not pass for this one's.
+    for name in last["files"].keys() - files:
+        (folder / name).unlink(missing_ok=True)
+    write_whole(stamp, json.dumps({"key": key, "files": files}, indent=1).encode())
+    return files
 
 
-def _run_side_by_side(stale: Sequence[tuple[Notebook, dict[str, Any], str]], folder: Path) -> None:
-    """A notebook starts up and draws on one core, so a few run at once. They take turns to fit."""
-    from tbmlib.cache.jobs import worker_count
+def update_sources(
+    home: Path, cell: Mapping[str, Any], parameters: Mapping[str, Any], folder: Path
+) -> dict[str, str]:
+    """Update the notebooks that a parameters cell `reads`, and give their tables' digests."""
+    numbers = [str(number) for number in cell.get("reads", [])]
+    # What sums them up speaks of the published data, whatever drive they were set to.
+    handed_on = edited_budget(cell) | {n: v for n, v in parameters.items() if n not in NO_DRIVE}
+    sources = find_notebooks(home, numbers) if numbers else []
+    made = [update(source.without_its_drive(), handed_on, folder) for source in sources]
+    return {name: sha for files in made for name, sha in files.items() if name.endswith(".csv")}
+
+
+def edited_budget(cell: Mapping[str, Any]) -> dict[str, Any]:
+    """A budget that was changed in the cell of a notebook that reads others holds for them too."""
+    full = BUDGETS["full"] if "reads" in cell else {}
+    return {name: cell[name] for name in full if cell.get(name, full[name]) != full[name]}
+
+
+def _run(notebook: Notebook, parameters: dict[str, Any], folder: Path) -> dict[str, str]:
     from tbmlib.workflow.kernel import execute
 
-    def run(notebook: Notebook, parameters: dict[str, Any], key: str) -> None:
-        if stop.is_set():
-            return
-        print(f"Running {notebook.path.name}\n", end="", flush=True)  # a whole line at a time
-        failed = folder / "failed" / notebook.path.name
-        # Nothing replaces the last good results until every cell has run.
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
-            executed = Path(staging, "notebooks", notebook.path.name)
-            environment = {"TBMLIB_OUT": staging, "TBMLIB_TURN": str(Path(private, "turn"))}
-            execute(notebook.content, parameters, environment, executed, failed, stop)
-            files = {}
-            for path in sorted(path for path in Path(staging).rglob("*") if path.is_file()):
-                name = path.relative_to(staging).as_posix()
-                files[name] = file_digest(path)
-                write_whole(folder / name, path.read_bytes())
-        failed.unlink(missing_ok=True)
-        record = json.dumps({"key": key, "files": files}, indent=1)
-        write_whole(_stamp(notebook, folder), record.encode())
-
+    print(f"Running {notebook.path.name}", flush=True)
+    failed, files = folder / "failed" / notebook.path.name, {}
     folder.mkdir(parents=True, exist_ok=True)
-    stop, threads = Event(), ThreadPoolExecutor(min(worker_count(), MOST_AT_ONCE))
-    with tempfile.TemporaryDirectory() as private, threads:
-        try:
-            for finished in as_completed([threads.submit(run, *each) for each in stale]):
-                finished.result()
-        finally:
-            stop.set()  # after an error or an interrupt, do not wait for the others
+    # Nothing replaces the last good results until every cell has run.
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
+        executed = Path(staging, "notebooks", notebook.path.name)
+        execute(notebook, parameters, {"TBMLIB_STAGING": staging}, executed, failed)
+        for path in sorted(path for path in Path(staging).rglob("*") if path.is_file()):
+            name = path.relative_to(staging).as_posix()
+            files[name] = file_digest(path)
+            write_whole(folder / name, path.read_bytes())
+    failed.unlink(missing_ok=True)
+    return files
