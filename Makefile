@@ -1,7 +1,8 @@
 # A thin layer over `tbmlib run`, which is also the way in where there is no make.
 
 DATA ?= auto
-PYTHON ?= $(shell command -v python3.11 || echo python3)
+# The first supported Python that starts. pyenv also puts those that do not on the path.
+PYTHON ?= $(shell for v in 3.11 3.12 3.13; do python$$v -c "" 2>/dev/null && echo python$$v && exit; done; echo python3)
 
 ifeq ($(ENV),active)
 PY := python
@@ -41,9 +42,12 @@ bench: $(SETUP) ## Time the library against plain loops, and as its inputs grow 
 	$(PY) benchmarks/compare.py
 	$(PY) benchmarks/scaling.py
 
-lock: ## Rewrite requirements.lock from pyproject.toml (needs uv)
-	uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --output-file requirements.lock
+# CUDA's libraries stay out: a CUDA build of torch pins them itself, and a CPU build needs none.
+lock: ## Rewrite requirements.lock from pyproject.toml
+	@mkdir -p build && cp requirements.lock build/whole.lock
+	$(PY) -m uv pip compile pyproject.toml --extra book --extra cluster --extra dev --universal \
+		--python-version 3.11 --quiet --no-header --no-annotate --output-file build/whole.lock
+	grep -Ev '^(nvidia-|cuda-|triton=)' build/whole.lock > requirements.lock
 
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile

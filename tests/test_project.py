@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
 import yaml
 from conftest import ROOT
 from packaging.requirements import Requirement
@@ -14,30 +15,43 @@ def read(name):
 
 
 PROJECT = tomllib.loads(read("pyproject.toml"))["project"]
+EXTRAS = ("book", "cluster", "dev")  # those that are always installed
 LOCK = [Requirement(line) for line in read("requirements.lock").splitlines()]
 
 
 def test_the_conda_environment_is_in_step():
     python, pip, *conda, nested = yaml.safe_load(read("environment.yml"))["dependencies"]
-    assert (python, pip) == ("python=3.11", "pip")
+    assert (python, pip) == ("python>=3.11,<3.14", "pip")
     assert sorted(conda + nested["pip"][:-1]) == sorted(PROJECT["dependencies"])
-    assert nested["pip"][-1] == f"--editable=.[{','.join(PROJECT['optional-dependencies'])}]"
+    assert nested["pip"][-1] == f"--editable=.[{','.join(EXTRAS)}]"
 
 
 def test_the_lock_meets_every_requirement():
-    extras = [line for lines in PROJECT["optional-dependencies"].values() for line in lines]
+    extras = [line for extra in EXTRAS for line in PROJECT["optional-dependencies"][extra]]
     for wanted in map(Requirement, PROJECT["dependencies"] + extras):
         pins = [pin for pin in LOCK if pin.name == canonicalize_name(wanted.name)]
         assert pins, wanted
         assert all(str(pin.specifier)[2:] in wanted.specifier for pin in pins), wanted
 
 
-def test_the_lock_asks_nothing_of_linux_elsewhere():
-    for system in ("win32", "darwin"):
-        needed = [
-            p.name for p in LOCK if not p.marker or p.marker.evaluate({"sys_platform": system})
-        ]
-        assert not [name for name in needed if re.match("nvidia|triton|cuda", name)]
+def test_the_lock_leaves_cuda_to_torch():
+    assert not [pin.name for pin in LOCK if re.match("nvidia|triton|cuda", pin.name)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize(
+    "platform",
+    ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin", "windows"],
+)
+def test_the_lock_has_wheels_that_agree_with_pypis_torch(platform, python, monkeypatch):
+    """Asks the package index for each platform's own metadata, and installs nothing."""
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    resolve = [sys.executable, "-m", "uv", "pip", "compile", ROOT / "requirements.lock"]
+    target = ["--python-platform", platform, "--python-version", python, "--only-binary", ":all:"]
+    done = subprocess.run([*resolve, "--no-config", *target], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert ("nvidia-cudnn" in done.stdout) == ("linux" in platform)
 
 
 def test_heavy_packages_load_only_when_they_fit():
@@ -46,12 +60,3 @@ def test_heavy_packages_load_only_when_they_fit():
         "print({'torch', 'catboost', 'xgboost'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
-
-
-def test_a_saved_model_opens_where_compiled_code_cannot_be_kept(monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "IPythonCacheLocator")  # suits no file
-    script = "import sys, tbmlib; print(type(tbmlib.load(sys.argv[1])).__name__)"
-    model = ROOT / "tests/format1/ground.tbm"
-    assert subprocess.check_output([sys.executable, "-c", script, model]).split() == [
-        b"GroundClassifier"
-    ]

@@ -12,7 +12,7 @@ from typing import Any
 from tbmlib.cache.paths import PACKAGE
 
 COMPUTING_PACKAGES = (
-    "catboost", "imbalanced-learn", "imodels", "mealpy", "nevergrad", "numba", "numpy",
+    "catboost", "imbalanced-learn", "imodels", "mealpy", "nevergrad", "numpy",
     "optuna", "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels", "torch", "xgboost",
 )  # fmt: skip
 
