@@ -1,6 +1,9 @@
+import io
 import re
+import subprocess
 
 import pandas as pd
+import pytest
 from conftest import ROOT
 
 from tbmlib.data.examples import example_log, example_rings
@@ -9,22 +12,30 @@ from tbmlib.published import published
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
+def committed(name, **options):
+    """The table that the README was written from. `make all` on another processor moves digits."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    table = subprocess.check_output(["git", "show", f"HEAD:tables/{name}.csv"], cwd=ROOT)
+    return pd.read_csv(io.BytesIO(table), **options)
+
+
 def row(*cells):
     return re.sub(" +", " ", f"| {' | '.join(cells)} |".replace("nan", ""))
 
 
-def test_its_numbers_are_those_of_the_tables():
-    torque = pd.read_csv(ROOT / "tables/torque/leaderboard.csv", index_col="model")["mape"]
+def test_its_numbers_are_those_of_the_committed_tables():
+    torque = committed("torque/leaderboard", index_col="model")["mape"]
     paper = published("torque", "table4")["mean"].rename(lambda arm: f"LSTM, {arm.lower()}")
     for model in ("LSTM, imbalanced", "LSTM, balanced", "Last minute", "TorqueForecaster"):
         assert row(model, str(paper.get(model, "")), f"{torque[model]:.2f}") in README
 
-    ground = pd.read_csv(ROOT / "tables/ground/leaderboard.csv").query("metric == 'accuracy'")
+    ground = committed("ground/leaderboard").query("metric == 'accuracy'")
     ground = ground.pivot_table("value", "model", "protocol")[["random", "blocked", "cross-drive"]]
     for model in ("Paper's pipeline", "Nearest labelled ring", "GroundClassifier"):
         assert row(model, *ground.loc[model].map("{:.3f}".format)) in README
 
-    ours = pd.read_csv(ROOT / "tables/ground/table5_test_scores.csv", index_col="model")
+    ours = committed("ground/table5_test_scores", index_col="model")
     claimed, obtained = (
         t["accuracy"]["NGOpt-CatBoost"] for t in (published("ground", "table5"), ours)
     )
