@@ -1,5 +1,7 @@
 """Summaries and paired tests for scores that follow one another along a drive."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,29 +16,40 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def block_draws(count: int, block: int = 20, draws: int = 2000, seed: int = 0) -> np.ndarray:
-    """Rows of a circular block bootstrap. Neighbours are alike, so they are drawn together."""
+    """The rows of each draw of a circular block bootstrap (Politis and Romano, 1992).
+
+    Neighbours are alike, so they are drawn together. A draw has at least five blocks.
+    """
     block = max(min(block, count // 5), 1)
-    starts = np.random.default_rng(seed).integers(count, size=(draws, -(-count // block), 1))
-    return (starts + np.arange(block)).reshape(draws, -1)[:, :count] % count
+    n_blocks = math.ceil(count / block)
+    starts = np.random.default_rng(seed).integers(count, size=(draws, n_blocks, 1))
+    rows = (starts + np.arange(block)) % count  # a block that passes the end wraps round
+    return rows.reshape(draws, -1)[:, :count]
 
 
-def block_interval(values: ArrayLike, block: int = 20) -> tuple[float, float]:
-    """A 95% interval for the mean of values in drive order."""
+def block_interval(values: ArrayLike, block: int = 20, level: float = 0.95) -> tuple[float, float]:
+    """A percentile interval for the mean of values in drive order."""
     values = np.asarray(values, dtype=float)
-    low, high = np.quantile(values[block_draws(len(values), block)].mean(axis=1), [0.025, 0.975])
+    means = values[block_draws(len(values), block)].mean(axis=1)
+    low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
 
 
-def paired_test(before: ArrayLike, after: ArrayLike, block: int = 20) -> pd.Series:
+def paired_test(
+    before: ArrayLike, after: ArrayLike, block: int = 20, level: float = 0.95
+) -> pd.Series:
     """How `after` differs from `before`: Wilcoxon's test, its effect size and a block interval.
 
     The effect size is the rank-biserial correlation: -1 if every pair fell, 1 if all rose.
+
+    >>> paired_test([5, 6, 7], [4, 4, 4])[["change", "effect"]].tolist()
+    [-2.0, -1.0]
     """
     change = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
     moved = change[change != 0]
     ranks = stats.rankdata(np.abs(moved))
     statistic, p = stats.wilcoxon(moved) if len(moved) else (0.0, 1.0)
-    low, high = block_interval(change, block)
+    low, high = block_interval(change, block, level)
     return pd.Series(
         {
             "pairs": len(change),
@@ -51,16 +64,19 @@ def paired_test(before: ArrayLike, after: ArrayLike, block: int = 20) -> pd.Seri
 
 
 def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
-    """Add `p_holm`, which allows for the number of tests in the table."""
+    """Add `p_holm`, which allows for the number of tests in the table (Holm, 1979)."""
     from statsmodels.stats.multitest import multipletests
 
     return tests.assign(p_holm=multipletests(tests["p"], method="holm")[1])
 
 
-def against(scores: pd.DataFrame, reference: str, block: int = 20) -> pd.DataFrame:
+def against(
+    scores: pd.DataFrame, reference: str, block: int = 20, level: float = 0.95
+) -> pd.DataFrame:
     """A paired test of each other column against the reference, Holm-corrected."""
     others = scores.drop(columns=reference)
-    return with_holm(others.apply(lambda other: paired_test(scores[reference], other, block)).T)
+    tests = others.apply(lambda other: paired_test(scores[reference], other, block, level))
+    return with_holm(tests.T)
 
 
 def direction(low: float, high: float) -> str:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from tbmlib.stats import against, block_interval, paired_test, summarise
+from tbmlib.stats import against, block_draws, block_interval, paired_test, summarise
 
 
 def test_summary_worked_on_paper():
@@ -28,6 +28,20 @@ def test_blocks_of_one_agree_with_scipy_and_longer_ones_widen():
     plain = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
     assert block_interval(values, block=1) == pytest.approx(tuple(plain), abs=0.03)
     assert np.ptp(block_interval(values, block=30)) > 2.5 * np.ptp(plain)
+
+
+def test_a_draw_is_made_of_runs_of_neighbours_and_favours_no_row():
+    rows = block_draws(23, block=4)
+    assert (np.diff(rows[:, :20].reshape(-1, 4)) % 23 == 1).all()
+    assert np.bincount(rows.ravel()) == pytest.approx([2000] * 23, rel=0.1)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.99])
+def test_the_level_sets_the_interval(level):
+    change = np.random.default_rng(0).normal(size=400)
+    tests = against(pd.DataFrame({"a": 0, "b": change}), "a", block=1, level=level)
+    normal = stats.norm.interval(level, change.mean(), stats.sem(change))
+    assert tests.loc["b", ["low", "high"]].tolist() == pytest.approx(normal, abs=0.012)
 
 
 def test_comparisons_are_holm_corrected():

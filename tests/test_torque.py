@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT, minutes_of
+from scipy.spatial import KDTree
 from scipy.special import expit
 from sklearn.metrics import mean_absolute_percentage_error
+from sklearn.model_selection import train_test_split
 
+from tbmlib.data.mechanics import minute_means
+from tbmlib.torque import scoring
 from tbmlib.torque import subseries as sub
 from tbmlib.torque.balancing import (
     ARMS,
@@ -18,7 +22,7 @@ from tbmlib.torque.balancing import (
     scale_factor,
     training_windows,
 )
-from tbmlib.torque.experiment import mean_over_seeds, score_sizes
+from tbmlib.torque.experiment import forecast_arms, mean_over_seeds, score_arms, score_sizes
 from tbmlib.torque.training import Settings, train_lstm
 
 
@@ -31,10 +35,19 @@ def train():
 
 
 def test_eq_2():
-    assert sub.mape([100, 200], [110, 150]) == pytest.approx((10 + 25) / 2)
+    assert scoring.mape([100, 200], [110, 150]) == pytest.approx((10 + 25) / 2)
     actual, forecast = np.random.default_rng(0).uniform(1, 2, (2, 50))
     expected = 100 * mean_absolute_percentage_error(actual, forecast)
-    assert sub.mape(actual, forecast) == pytest.approx(expected)
+    assert scoring.mape(actual, forecast) == pytest.approx(expected)
+
+
+def test_each_subseries_is_scored_alone_and_seeds_errors_do_not_cancel():
+    drive = sub.cut_subseries(minutes_of([100, 100, 100, 10, 20, 40, 50, 50, 100]), length=3)
+    minutes = scoring.scored_minutes(drive, n_train=1, n_inputs=1)
+    seeds = np.outer([0.9, 1.1], minutes["torque"])
+    scores = scoring.by_subseries(minutes, {"last": minutes["last"], "seeds": seeds})
+    assert scores.index.tolist() == [(1, 3), (2, 7)]
+    np.testing.assert_allclose(scores, [[50, 10], [25, 10]])
 
 
 def test_eq_3():
@@ -49,7 +62,29 @@ def test_minutes_leave_out_standstills_start_up_and_shut_down():
     torque = minutes_of([1, 2, 3, 4, 5, 6, 0, 0, 1, 2, 3, 7, 8])
     idle = (0 * torque).shift(freq="30s")
     log = pd.concat([torque, idle]).sort_index().to_frame()
-    assert sub.steady_minutes(sub.minute_means(log)).tolist() == [4, 5, 7]
+    assert sub.steady_minutes(minute_means(log)["torque"]).tolist() == [4, 5, 7]
+
+
+def test_minute_means_worked_on_paper():
+    log = pd.DataFrame(
+        {
+            "torque": [10, 20, 99, 30, 0, 40],
+            "thrust": [5, 0, 99, np.nan, 99, np.inf],
+            "rpm": [1, 3, 0, np.nan, 1, 1],
+            "ring": [1, 2, 3, 3, 3, 3],
+        },
+        pd.Timestamp("2024-01-01 08:00") + pd.to_timedelta([0, 30, 59, 60, 120, 180], unit="s"),
+    )
+    minutes = minute_means(log)
+    assert minutes.index.minute.tolist() == [0, 1, 3]
+    np.testing.assert_array_equal(
+        minutes, [[15, 5, 2, 2], [30, np.nan, np.nan, 3], [40, np.nan, 1, 3]]
+    )
+
+
+def test_the_hour_that_summer_time_repeats_is_two_hours_of_minutes():
+    times = pd.date_range("2024-10-27 00:00", periods=240, freq="30s", tz="UTC")
+    assert len(minute_means(pd.DataFrame({"torque": 1}, times.tz_convert("Europe/Berlin")))) == 120
 
 
 def test_sixty_values_give_54_windows_and_none_spans_a_stop():
@@ -80,11 +115,31 @@ def test_balancing_follows_the_flowchart(train, seed):
     np.testing.assert_allclose(made.subseries.torque, expected)
 
 
-@pytest.mark.parametrize("arm", ARMS)
+def share_copied(fit, validation):
+    """Scaling keeps a window's ratios, so a copy is found by its nearest neighbour in those."""
+    distances, _ = KDTree(fit / fit[:, :1]).query(validation / validation[:, :1])
+    return np.mean(distances < 1e-9)
+
+
+@pytest.mark.parametrize("arm", [*ARMS, lambda train, seed: train[np.r_[:30, :30]].scaled(2)])
 def test_no_copy_of_a_fitted_window_reaches_validation(train, arm):
-    fit, validation = training_windows(train, arm, 6, seed=0)
-    shapes = [{tuple(row) for row in (w / w[:, :1]).round(9)} for w in (fit, validation)]
-    assert not shapes[0] & shapes[1]
+    assert share_copied(*training_windows(train, arm, 6, seed=0)) == 0
+
+
+@pytest.mark.parametrize("arm", [BALANCED, "Random over-sampling"])
+def test_copies_do_reach_validation_if_the_split_comes_afterwards(train, arm):
+    resampled = np.vstack(training_windows(train, arm, 6, seed=0))
+    assert share_copied(*train_test_split(resampled, test_size=0.2, random_state=0)) > 0.2
+
+
+def test_validation_targets_are_inputs_of_fitted_windows_but_test_minutes_never_are(train):
+    """Every value is unique. A target with k windows after it escapes with a chance of 0.2 ** k."""
+    first, rest = sub.split_subseries(train, 25)
+    fit, validation = training_windows(first, ARMS[0], 6, seed=0)
+    expected = 1 - np.mean(0.2 ** np.arange(54).clip(max=6))
+    assert np.isin(validation[:, -1], fit[:, :-1]).mean() == pytest.approx(expected, abs=0.02)
+    assert not np.isin(validation[:, -1], fit[:, -1]).any()
+    assert not np.isin(rest.torque, np.vstack([fit, validation])).any()
 
 
 def test_windows_are_split_four_to_one(train):
@@ -167,3 +222,9 @@ def test_all_sizes_are_scored_on_the_same_subseries(train):
     table = mean_over_seeds(scores, by="n_train")
     assert table.index.tolist() == list(range(20, 30))
     assert table.notna().all(axis=None)
+
+
+def test_forecasts_and_scores_of_an_arm_agree(train):
+    arguments = train, 20, [ARMS[0], BALANCED], Settings(layers=1, neurons=4, epochs=1), 2
+    scores = scoring.by_subseries(scoring.scored_minutes(train, 20), forecast_arms(*arguments))
+    np.testing.assert_allclose(scores, mean_over_seeds(score_arms(*arguments)))

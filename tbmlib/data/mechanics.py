@@ -45,7 +45,8 @@ def is_boring(readings: pd.DataFrame) -> pd.Series:
 
 def clock_minutes(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """The minute in which each time lies. Unlike `floor`, it copes with the end of summer time."""
-    return (times - (times.values - times.values.astype("M8[m]"))).rename("time")
+    moments = times.to_numpy(f"M8[{times.unit}]")
+    return (times - (moments - moments.astype("M8[m]"))).rename("time")
 
 
 def minute_means(log: pd.DataFrame) -> pd.DataFrame:

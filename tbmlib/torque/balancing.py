@@ -30,16 +30,16 @@ def scale_factor(key: int | np.ndarray, random_key: int | np.ndarray) -> np.ndar
 def balance(train: Subseries, labels: np.ndarray, seed: int = 0) -> Balanced:
     """Fig. 6: thin out the common labels, and fill the rare ones with scaled subseries."""
     rng = np.random.default_rng(seed)
-    b_num = max(len(train) // N_LABELS, 1)
+    b_num = max(len(train) // N_LABELS, 1)  # an even share
     rows: list[int] = []
     for key in range(1, N_LABELS + 1):
         own, others = np.flatnonzero(labels == key), np.flatnonzero(labels != key)
-        if len(own) >= b_num:
+        if len(own) >= b_num:  # a common label keeps a sample of its own
             rows.extend(rng.choice(own, b_num, replace=False))
-        else:
+        else:  # a rare one keeps them all, and borrows the rest
             rows.extend([*own, *rng.choice(others, b_num - len(own))])
     sources, keys = np.array(rows), np.repeat(np.arange(1, N_LABELS + 1), b_num)
-    subseries = train[sources].scaled(scale_factor(keys, labels[sources]))
+    subseries = train[sources].scaled(scale_factor(keys, labels[sources]))  # by 1, if its own
     return Balanced(subseries, keys, keys != labels[sources])
 
 
@@ -84,23 +84,29 @@ def training_windows(
     return fit, validation
 
 
-def resample_windows(values: np.ndarray, labels: np.ndarray, arm: Any, seed: int) -> np.ndarray:
-    """Run one of imbalanced-learn's samplers, or a user's own, with each window as a row."""
+def library_samplers(labels: np.ndarray, seed: int) -> dict[str, Any]:
+    """imbalanced-learn's sampler for each of LIBRARY_ARMS. SMOTE is Chawla et al.'s (2002)."""
     from imblearn.over_sampling import SMOTE, RandomOverSampler
     from imblearn.under_sampling import ClusterCentroids, RandomUnderSampler
 
+    kinds, counts = np.unique(labels, return_counts=True)
+    # SMOTE keeps its five neighbours unless a label has too few; a lone window has none.
+    neighbours = int(min(5, counts[counts > 1].min() - 1))
+    wanted = dict.fromkeys(kinds[counts > 1], counts.max())
+    return {
+        "Random over-sampling": RandomOverSampler(random_state=seed),
+        "SMOTE": SMOTE(sampling_strategy=wanted, k_neighbors=neighbours, random_state=seed),
+        "Random under-sampling": RandomUnderSampler(random_state=seed),
+        "Prototype generation": ClusterCentroids(random_state=seed),
+    }
+
+
+def resample_windows(values: np.ndarray, labels: np.ndarray, arm: Any, seed: int) -> np.ndarray:
+    """Run one of LIBRARY_ARMS, or a user's own sampler, with each window as a row."""
     if not isinstance(arm, str):
         return np.asarray(seeded(arm, seed).fit_resample(values, labels)[0], dtype=float)
-    kinds, counts = np.unique(labels, return_counts=True)
-    if len(kinds) < 2 or counts.max() < 2:
+    if len(set(labels)) in (1, len(labels)):  # even already
         return values
-    # SMOTE keeps its five neighbours unless a label has too few; a lone window has none.
-    smote: dict[str, Any] = {
-        "k_neighbors": int(min(5, counts[counts > 1].min() - 1)),
-        "sampling_strategy": dict.fromkeys(kinds[counts > 1], counts.max()),
-    }
-    samplers = (RandomOverSampler(), SMOTE(**smote), RandomUnderSampler(), ClusterCentroids())
-    sampler = samplers[LIBRARY_ARMS.index(arm)].set_params(random_state=seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "KMeans is known to have a memory leak on Windows")
-        return sampler.fit_resample(values, labels)[0]
+        return library_samplers(labels, seed)[arm].fit_resample(values, labels)[0]

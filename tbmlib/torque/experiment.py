@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tbmlib.cache.jobs import run_afresh, run_jobs
+from tbmlib.cache.jobs import run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.scoring import by_subseries, scored_minutes
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
@@ -26,11 +26,15 @@ def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings)
         partial(training_windows, splits[size][0], arm, settings.n_inputs, seed)
         for arm, size, seed in cases
     ]
-    # A user's resampler always runs. What it returns is the key of the fit, which is the slow part.
-    run = run_jobs if all(isinstance(arm, str) for arm, _, _ in cases) else run_afresh
+    if all(isinstance(arm, str) for arm, _, _ in cases):
+        windows = run_jobs(resampling)
+    else:
+        # A user's resampler always runs, and here, since a worker may hold an older copy of it.
+        # What it returns is the key of the fit, which is the slow part.
+        windows = [job() for job in resampling]
     fits = [
         partial(train_lstm, fit, validation, inputs[size], settings, seed)
-        for (fit, validation), (_, size, seed) in zip(run(resampling), cases, strict=True)
+        for (fit, validation), (_, size, seed) in zip(windows, cases, strict=True)
     ]
     return run_jobs(fits, "LSTM runs")
 

@@ -27,6 +27,10 @@ from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.subseries import N_LABELS, label_counts
 
 MAPE = "MAPE of a subseries (%)"
+LABEL_ERRORS = {
+    "mape": "Mean test MAPE (%)",
+    "excess": "Mean test MAPE less the last minute's (points)",
+}
 COLOURS = {IMBALANCED: BLUE, BALANCED: ORANGE, PERSISTENCE: GREY}
 
 
@@ -80,10 +84,12 @@ def plot_drive(means: np.ndarray, n_train: int) -> Figure:
     return figure
 
 
-def plot_learning_curve(loss: np.ndarray) -> Figure:
-    figure, ax = subplots(size=(7.5, 3))
-    ax.plot(np.arange(1, len(loss) + 1), loss, ".-", ms=3, label="after each epoch")
-    ax.plot(loss.argmin() + 1, loss.min(), "*", ms=13, label="weights kept")
+def plot_learning_curve(losses: pd.DataFrame) -> Figure:
+    """A row for each epoch, counted from 0, and a column for each seed."""
+    figure, ax = subplots(size=(7.5, 3.3))
+    ax.plot(losses.index + 1, losses, color=BLUE, lw=0.8, alpha=0.6, label="one seed")
+    ax.plot(losses.idxmin() + 1, losses.min(), "*", ms=12, color=ORANGE, label="weights kept")
+    ax.locator_params("x", integer=True)
     ax.set(xlabel="Epoch", ylabel="Validation loss\n(MSE of scaled torque)")
     log_scale(ax.yaxis)
     legend_above(figure, ax)
@@ -145,17 +151,19 @@ def plot_label_counts(labels: np.ndarray) -> Figure:
     return figure
 
 
-def plot_count_against_mape(by_label: pd.DataFrame, fit: pd.DataFrame | None) -> Figure:
-    """Fig. 5. `fit` is statsmodels' summary frame, indexed by count."""
+def plot_count_against_mape(by_label: pd.DataFrame, error: str, fit: pd.DataFrame | None) -> Figure:
+    """Fig. 5, of the column `error`. `fit` is statsmodels' summary frame, indexed by count."""
     figure, ax = subplots()
     if fit is not None:
         low, high = fit["mean_ci_lower"], fit["mean_ci_upper"]
         ax.fill_between(fit.index, low, high, color=ORANGE, alpha=0.2, lw=0, label="95% interval")
         ax.plot(fit.index, fit["mean"], color=ORANGE, label="least-squares line")
     for label, row in by_label.iterrows():
-        ax.plot(row["count"], row["mape"], "o", ms=14, color=BLUE, label="pseudo-label")
-        ax.text(row["count"], row["mape"], label, ha="center", va="center_baseline", color="white")
-    ax.set(xlabel="Training subseries with that label", ylabel="Mean test MAPE (%)", ylim=(0, None))
+        ax.plot(row["count"], row[error], "o", ms=14, color=BLUE, label="pseudo-label")
+        ax.text(row["count"], row[error], label, ha="center", va="center_baseline", color="white")
+    ax.set(xlabel="Training subseries with that label", ylabel=LABEL_ERRORS.get(error, error))
+    if by_label[error].min() > 0:
+        ax.set_ylim(bottom=0)
     legend_above(figure, ax)
     return figure
 

@@ -79,7 +79,7 @@ def cut_subseries(minutes: pd.Series, length: int = 60) -> Subseries:
 
 
 def subseries_of(log: pd.DataFrame, length: int = 60) -> Subseries:
-    """The three steps above in one."""
+    """A log's steady minutes of torque, cut into subseries."""
     return cut_subseries(steady_minutes(minute_means(log)), length)
 
 
@@ -104,16 +104,22 @@ def make_windows(subseries: Subseries, n_inputs: int = 6) -> Windows:
 
 
 def label_of(mean: ArrayLike) -> np.ndarray:
-    """Eq. 3, clipped to 1–10."""
+    """Eq. 3, clipped to 1–10.
+
+    >>> label_of([0.38, 0.40, 0.41, 1.25]).tolist()
+    [4, 4, 5, 10]
+    """
     # Rounding first keeps a mean of 0.3, stored as 0.30000000000000004, in label 3.
     return np.ceil(np.round(np.multiply(mean, N_LABELS), 9)).clip(1, N_LABELS).astype(int)
 
 
 def pseudo_labels(subseries: Subseries) -> np.ndarray:
+    """Eq. 3 on each subseries' mean."""
     return label_of(subseries.torque.mean(axis=1))
 
 
 def label_counts(labels: np.ndarray) -> pd.Series:
+    """How many have each label, with zeros for those that none has."""
     counts = np.bincount(labels, minlength=N_LABELS + 1)[1:]
     return pd.Series(counts, pd.RangeIndex(1, N_LABELS + 1, name="label"), name="subseries")
 
