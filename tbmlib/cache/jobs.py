@@ -8,8 +8,8 @@ a killed run resumes, and a cluster needs no shared disk.
 import os
 import pickle
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from threading import Lock
@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from tbmlib.cache.fingerprint import check_unedited, code_digests, versions
+from tbmlib.cache.parcels import Parcel, modules_in, parcels
 from tbmlib.cache.paths import build_folder, write_whole
 
 Result = TypeVar("Result")
@@ -51,8 +52,19 @@ def run_jobs(jobs: Sequence[partial[Result]], title: str | None = None) -> list[
 
 
 def run_afresh(jobs: Sequence[partial[Result]], title: str | None = None) -> list[Result]:
-    """The same without the cache, for code from a notebook's cell, which no key can follow."""
-    results = dict(_as_finished(dict(enumerate(jobs)), title))
+    """The same without the cache, for a user's code, which no key can follow."""
+    here = worker_count() == 1 and not os.environ.get("TBMLIB_DASK")
+    sent = None
+    if jobs and not here:
+        for module in {module for job in jobs for module in _homes(job)}:
+            check_unedited(module)
+        # What cannot be sent, such as a module that holds a connection, is run where it is.
+        with suppress(TypeError, pickle.PicklingError):
+            sent = dict(enumerate(parcels(jobs)))
+    if sent is None:
+        with threadpool_limits(1):
+            return [job() for job in jobs]
+    results = dict(_as_finished(dict(enumerate(jobs)), title, sent))
     return [pickle.loads(results[number]) for number in range(len(jobs))]
 
 
@@ -67,25 +79,36 @@ def cached(job: partial[Result], **controls: Any) -> Result:
 
 
 def _as_finished(
-    jobs: Mapping[Any, partial[Result]], title: str | None
+    jobs: Mapping[Any, partial[Result]], title: str | None, sent: Mapping[Any, Parcel] | None = None
 ) -> Iterator[tuple[Any, bytes]]:
     if not jobs:
         return
     # The largest go first, so that no core is left with a long job at the end.
     tags = sorted(jobs, key=lambda tag: -sum(getattr(a, "size", 0) for a in jobs[tag].args[:1]))
-    work = (joblib.delayed(_work)(i, jobs[tag], _code(jobs[tag])) for i, tag in enumerate(tags))
+    work = (
+        joblib.delayed(_work)(i, (sent or jobs)[tag], homes := _homes(jobs[tag]), _code(homes))
+        for i, tag in enumerate(tags)
+    )
     with _pool() as pool, progress(title, len(jobs)) as bar:
         for number, result in pool(work):
             yield tags[number], result
             bar.update()
 
 
-def _code(job: partial[Any]) -> dict[str, str]:
-    return code_digests(job.func.__module__)
+def _homes(job: partial[Any]) -> list[str]:
+    """The module of the job's function, and the library's modules behind any model that it gets."""
+    given = {module for module in modules_in(job) if module.startswith("tbmlib.")}
+    return sorted({job.func.__module__, *given})
 
 
-def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int, bytes]:
-    if _code(job) != code:
+def _code(homes: Sequence[str]) -> dict[str, str]:
+    return {name: digest for home in homes for name, digest in code_digests(home).items()}
+
+
+def _work(
+    number: int, job: Callable[[], Any], homes: Sequence[str], code: dict[str, str]
+) -> tuple[int, bytes]:
+    if _code(homes) != code:
         raise RuntimeError(
             "A worker has other tbmlib code. Restart the kernel, or update the cluster's copy."
         )
@@ -94,8 +117,8 @@ def _work(number: int, job: partial[Result], code: dict[str, str]) -> tuple[int,
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:
-    arguments = tuple(map(_content, job.args))
-    key = joblib.hash((arguments, job.keywords, _code(job), versions()), hash_name="sha1")
+    arguments, code = tuple(map(_content, job.args)), _code(_homes(job))
+    key = joblib.hash((arguments, job.keywords, code, versions()), hash_name="sha1")
     return folder / "cache" / job.func.__name__.strip("_") / f"{key}.pkl"
 
 
@@ -118,7 +141,8 @@ def _stored(files: Sequence[Path]) -> dict[Path, Any]:
 
 
 def _store(file: Path, job: partial[Result], content: bytes) -> Result:
-    check_unedited(job.func.__module__)
+    for module in _homes(job):
+        check_unedited(module)
     write_whole(file, content)
     # Hand back what a later run will read, down to the memory layout that enters other keys.
     return pickle.loads(content)
