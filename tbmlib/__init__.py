@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from tbmlib.data.exports.log import read_log
     from tbmlib.data.exports.rings import read_rings
     from tbmlib.ground.classifier.model import GroundClassifier
+    from tbmlib.leaderboard.evaluation import evaluate
     from tbmlib.torque.forecaster.model import TorqueForecaster
 
-__all__ = ["GroundClassifier", "TorqueForecaster", "load", "read_log", "read_rings"]
+__all__ = ["GroundClassifier", "TorqueForecaster", "evaluate", "load", "read_log", "read_rings"]
 
 # Each name is imported when first used, so that `import tbmlib` costs nothing.
 _HOMES = {
     "GroundClassifier": "tbmlib.ground.classifier.model",
     "TorqueForecaster": "tbmlib.torque.forecaster.model",
+    "evaluate": "tbmlib.leaderboard.evaluation",
     "read_log": "tbmlib.data.exports.log",
     "read_rings": "tbmlib.data.exports.rings",
 }
