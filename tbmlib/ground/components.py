@@ -25,7 +25,7 @@ class Part:
 def split_rings(
     rings: pd.DataFrame, seed: int = 0, test_share: float = 0.2
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Step 1: a random split that keeps the share of each class."""
+    """A random split that keeps the share of each class."""
     rings = rings.astype({"ground": "category"})
     strata = rings["ground"].cat.codes
     train, test = train_test_split(rings, test_size=test_share, stratify=strata, random_state=seed)
@@ -33,13 +33,14 @@ def split_rings(
 
 
 def fit_components(train: pd.DataFrame, n_components: int | None = None) -> Pipeline:
-    """Standardise and rotate, learning both from the training rings alone."""
+    """Standardisation and principal component analysis, learned from the training rings alone."""
     features = train[feature_names(train)]
-    count = n_components and min(n_components, *features.shape)
+    count = n_components and min(n_components, *features.shape)  # None keeps them all
     return make_pipeline(StandardScaler(), PCA(count, svd_solver="full")).fit(features)
 
 
 def project(rings: pd.DataFrame, components: Pipeline) -> Part:
+    """Any rings in terms of the fitted components."""
     scores = components.transform(rings[components.feature_names_in_])
     ground = rings["ground"].cat
     classes = tuple(str(name) for name in ground.categories)
@@ -48,7 +49,7 @@ def project(rings: pd.DataFrame, components: Pipeline) -> Part:
 
 
 def prepare(rings: pd.DataFrame, seed: int = 0, n_components: int = 5) -> tuple[Part, Part]:
-    """The three steps above in one: the training part and the test part."""
+    """The training part and the test part, as the classifiers see them."""
     train, test = split_rings(rings, seed)
     components = fit_components(train, n_components)
     return project(train, components), project(test, components)
@@ -61,6 +62,7 @@ def explained_variance(components: Pipeline) -> pd.Series:
 
 
 def loadings(components: Pipeline) -> pd.DataFrame:
+    """The weight of each feature in each component."""
     weights = components[-1].components_
     names = pd.Index([f"PC{i + 1}" for i in range(len(weights))], name="component")
     return pd.DataFrame(weights, names, components.feature_names_in_)

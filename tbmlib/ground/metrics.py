@@ -21,31 +21,49 @@ def confusion(model: Any, part: Part) -> pd.DataFrame:
     return pd.DataFrame(counts, list(part.classes), list(part.classes))
 
 
-def _scores(counts: np.ndarray) -> np.ndarray:
-    """Matrices (..., class, class) to scores (..., overall and then each class, metric)."""
+def score_counts(counts: np.ndarray) -> np.ndarray:
+    """Confusion matrices (..., true, predicted) to scores (..., overall and each class, metric)."""
     hits = np.diagonal(counts, axis1=-2, axis2=-1)
     actual, called = counts.sum(axis=-1), counts.sum(axis=-2)
     total = actual.sum(axis=-1, keepdims=True)
     one_vs_rest = 1 - (actual + called - 2 * hits) / total
     # A class that is never called has a precision of 0, as in scikit-learn.
-    by_class = np.stack([one_vs_rest, hits / called.clip(1), hits / actual.clip(1)], axis=-1)
-    overall = by_class.mean(axis=-2, keepdims=True)
-    overall[..., 0] = hits.sum(axis=-1, keepdims=True) / total
+    precision, recall = hits / called.clip(1), hits / actual.clip(1)
+    by_class = np.stack([one_vs_rest, precision, recall], axis=-1)
+    overall = by_class.mean(axis=-2, keepdims=True)  # the macro averages,
+    overall[..., 0] = hits.sum(axis=-1, keepdims=True) / total  # but for the plain accuracy
     return np.concatenate([overall, by_class], axis=-2)
 
 
 def scores(matrix: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy, precision and recall: overall (macro averages), and of each class."""
-    return pd.DataFrame(_scores(matrix.to_numpy()), [OVERALL, *matrix.index], list(METRICS))
+    """Accuracy, precision and recall: overall (macro averages), and of each class.
+
+    >>> scores(pd.DataFrame([[8, 2], [0, 10]], ["soil", "rock"])).round(3)
+             accuracy  precision  recall
+    overall       0.9      0.917     0.9
+    soil          0.9      1.000     0.8
+    rock          0.9      0.833     1.0
+    """
+    return pd.DataFrame(score_counts(matrix.to_numpy()), [OVERALL, *matrix.index], list(METRICS))
 
 
 def score_table(matrices: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The overall scores of each named confusion matrix."""
     overall = {name: scores(matrix).loc[OVERALL] for name, matrix in matrices.items()}
     return pd.DataFrame(overall).T.rename_axis("model")
 
 
-def bootstrap(matrix: pd.DataFrame, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
-    """Each score with its 95% and 50% bands, from a stratified bootstrap.
+def percentile_bands(draws: np.ndarray, levels: Sequence[int]) -> dict[str, np.ndarray]:
+    """The ends of the central bands that hold each level, in per cent, of the draws (the rows)."""
+    ends = {f"low{level}": (100 - level) / 200 for level in levels}
+    ends |= {f"high{level}": (100 + level) / 200 for level in reversed(levels)}
+    return dict(zip(ends, np.quantile(draws, list(ends.values()), axis=0), strict=True))
+
+
+def bootstrap(
+    matrix: pd.DataFrame, draws: int = 1000, seed: int = 0, levels: Sequence[int] = (95, 50)
+) -> pd.DataFrame:
+    """Each score with its bands, from a stratified percentile bootstrap (Efron, 1979).
 
     Redrawing the rings of one true class with replacement redraws that row of the confusion
     matrix from a multinomial, so all the draws take one call.
@@ -54,11 +72,11 @@ def bootstrap(matrix: pd.DataFrame, draws: int = 1000, seed: int = 0) -> pd.Data
     sizes = counts.sum(axis=1)
     shares = counts / sizes.clip(1)[:, None]
     redrawn = np.random.default_rng(seed).multinomial(sizes, shares, size=(draws, len(sizes)))
-    levels = {"low95": 0.025, "low50": 0.25, "high50": 0.75, "high95": 0.975}
-    bands = np.quantile(_scores(redrawn), list(levels.values()), axis=0).reshape(len(levels), -1)
-    index = pd.MultiIndex.from_product([[OVERALL, *matrix.index], METRICS])
-    columns = {"estimate": _scores(counts).ravel(), **dict(zip(levels, bands, strict=True))}
-    return pd.DataFrame(columns, index.rename(["ground", "metric"]))
+    bands = percentile_bands(score_counts(redrawn).reshape(draws, -1), levels)
+    index = pd.MultiIndex.from_product(
+        [[OVERALL, *matrix.index], METRICS], names=["ground", "metric"]
+    )
+    return pd.DataFrame({"estimate": score_counts(counts).ravel(), **bands}, index)
 
 
 def roc_curves(probabilities: np.ndarray, part: Part) -> pd.DataFrame:
@@ -115,6 +133,7 @@ def calibration_by_class(
 def reliability_by_class(
     probabilities: np.ndarray, truth: np.ndarray, classes: Sequence[str], bins: int = 10
 ) -> pd.DataFrame:
+    """The reliability curve of each class against the rest."""
     return pd.concat(
         reliability(probabilities[:, k], truth == k, bins).assign(ground=name)
         for k, name in enumerate(classes)

@@ -27,6 +27,7 @@ MODELS = (*TUNED, *UNTUNED)
 
 
 def untuned(name: str, seed: int) -> Any:
+    """One of the six models at its library's defaults, not yet fitted."""
     if name == "CatBoost":
         return catboost(seed)
     if name == "XGBoost":
@@ -36,12 +37,13 @@ def untuned(name: str, seed: int) -> Any:
     if name == "RuleFit":
         from imodels import RuleFitClassifier
 
-        return OneVsRestClassifier(RuleFitClassifier(random_state=seed))  # it knows two classes
+        # It knows only two classes, so each class gets its own, against the rest.
+        return OneVsRestClassifier(RuleFitClassifier(random_state=seed))
     trees = {"DT": DecisionTreeClassifier, "RF": RandomForestClassifier, "ET": ExtraTreesClassifier}
     return trees[name](random_state=seed)
 
 
-def fit_untuned(name: str, features: np.ndarray, truth: np.ndarray, seed: int) -> Any:
+def fit_untuned(features: np.ndarray, truth: np.ndarray, name: str, seed: int) -> Any:
     with warnings.catch_warnings():
         # imodels asks for its lasso by a name that scikit-learn is retiring but still honours.
         warnings.filterwarnings("ignore", "'penalty' was deprecated|Inconsistent values: penalty")
@@ -55,13 +57,15 @@ def fit_models(train: Part, search: Search, names: Sequence[str] = MODELS) -> di
     optimisers = [TUNED[name] for name in names if name in TUNED]
     best = best_candidates(tune(train, search, optimisers)) if optimisers else {}
     rings = train.components, train.truth
-    jobs = [
-        partial(fit_candidate, *rings, best[TUNED[name]], search.borders, search.seed)
+    jobs = {
+        name: partial(fit_candidate, *rings, best[TUNED[name]], search.borders, search.seed)
         if name in TUNED
-        else partial(fit_untuned, name, *rings, search.seed)
-        for name in names
-    ]
-    return dict(zip(names, run_jobs(jobs, "Classifiers"), strict=True))
+        else partial(fit_untuned, *rings, name, search.seed)
+        # RuleFit starts first, since it takes longer than all the others together.
+        for name in sorted(names, key=lambda name: name != "RuleFit")
+    }
+    fitted = dict(zip(jobs, run_jobs(list(jobs.values()), "Classifiers"), strict=True))
+    return {name: fitted[name] for name in names}
 
 
 def first_tree(model: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

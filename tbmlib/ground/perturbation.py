@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.ground.components import Part
+from tbmlib.ground.metrics import percentile_bands
 
 CONFIDENT, AMBIGUOUS = "high confidence", "ambiguous"
 
 
 def perturb(model: Any, part: Part, amplitude: float, draws: int, seed: int = 0) -> np.ndarray:
-    """Probabilities (draw, ring, class) with each component scaled by 1 ± amplitude.
+    """Monte Carlo: probabilities (draw, ring, class) with each component scaled by 1 ± amplitude.
 
     Every amplitude gets the same random numbers, so only their size differs between them.
     """
@@ -30,17 +31,14 @@ def ring_stability(baseline: np.ndarray, perturbed: np.ndarray, follow: np.ndarr
     """
     rings = np.arange(len(follow))
     before, draws = baseline[rings, follow], perturbed[:, rings, follow]
-    low95, low50, high50, high95 = np.quantile(draws, [0.025, 0.25, 0.75, 0.975], axis=0)
+    bands = percentile_bands(draws, (95, 50))
     return pd.DataFrame(
         {
             "probability": before,
             "mean": draws.mean(axis=0),
             "sd": draws.std(axis=0),
-            "low95": low95,
-            "low50": low50,
-            "high50": high50,
-            "high95": high95,
-            "piw95": high95 - low95,
+            **bands,
+            "piw95": bands["high95"] - bands["low95"],
             "flip_rate": ((draws >= 0.5) != (before >= 0.5)).mean(axis=0),
         }
     )
@@ -72,11 +70,13 @@ def triggered(
     return (growth["flip_rate"] >= flip_rise) & (growth["piw95"] >= widening)
 
 
-def error_rates(wrong: pd.Series, groups: pd.Series | list[pd.Series]) -> pd.DataFrame:
-    """Rings, errors and error rate in each group, with Wilson's 95% interval."""
+def error_rates(
+    wrong: pd.Series, groups: pd.Series | list[pd.Series], level: float = 0.95
+) -> pd.DataFrame:
+    """Rings, errors and error rate in each group, with Wilson's (1927) interval."""
     from statsmodels.stats.proportion import proportion_confint
 
     table = wrong.groupby(groups).agg(rings="size", errors="sum")
-    low, high = proportion_confint(table["errors"], table["rings"], method="wilson")
+    low, high = proportion_confint(table["errors"], table["rings"], 1 - level, method="wilson")
     rate = table["errors"] / table["rings"]
     return table.assign(share=table["rings"] / len(wrong), error_rate=rate, low=low, high=high)

@@ -1,7 +1,7 @@
 """Three optimisers search the same space, on the same folds, with the same number of trials."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from tbmlib.cache.fingerprint import code_digests
 from tbmlib.cache.jobs import cached, progress, run_jobs, worker_count
-from tbmlib.ground.boosting import Candidate, fold_accuracy
+from tbmlib.ground.boosting import Candidate, validation_curve
 from tbmlib.ground.components import Part
 
 
@@ -36,38 +36,6 @@ class _NoMoreTrialsError(Exception):
     """Stops an optimiser, whatever its own idea of a budget."""
 
 
-class Objective:
-    """Eq. 10. It records each trial, and ends the search after the last."""
-
-    def __init__(self, train: Part, search: Search, tick: Callable[[], Any], stop: Event) -> None:
-        self.train, self.search, self.tick, self.stop = train, search, tick, stop
-        self.fold_of = fold_numbers(train.truth, search.folds, search.seed)
-        self.trials: list[dict[str, float]] = []
-
-    def __call__(
-        self, values: Sequence[float], prune: Callable[[int, float], bool] | None = None
-    ) -> float:
-        """The mean accuracy over the folds, or over those run until `prune` said to give up."""
-        if len(self.trials) == self.search.trials or self.stop.is_set():
-            raise _NoMoreTrialsError
-        candidate = Candidate(round(values[0]), round(values[1]), float(values[2]))
-        fit = partial(fold_accuracy, self.train.components, self.train.truth)
-        jobs = [
-            partial(fit, self.fold_of == fold, candidate, self.search.borders, self.search.seed)
-            for fold in range(self.search.folds)
-        ]
-        accuracies = [] if prune else run_jobs(jobs)
-        while prune and len(accuracies) < len(jobs):
-            accuracies += run_jobs([jobs[len(accuracies)]])
-            if prune(len(accuracies), float(np.mean(accuracies))):
-                break
-        fitness = float(np.mean(accuracies))
-        record = {"trial": len(self.trials) + 1, **candidate._asdict(), "fitness": fitness}
-        self.trials.append({**record, "pruned": len(accuracies) < len(jobs)})
-        self.tick()
-        return fitness
-
-
 def fold_numbers(truth: np.ndarray, folds: int = 5, seed: int = 0) -> np.ndarray:
     """The stratified, shuffled fold that validates each ring."""
     numbers = np.empty(len(truth), dtype=int)
@@ -77,55 +45,90 @@ def fold_numbers(truth: np.ndarray, folds: int = 5, seed: int = 0) -> np.ndarray
     return numbers
 
 
-_IMPORTING = Lock()
+class Objective:
+    """What an optimiser calls. It records each trial, and ends the search after the last."""
+
+    def __init__(self, train: Part, search: Search, on_trial: Callable[[], Any]) -> None:
+        self.train, self.search, self.on_trial = train, search, on_trial
+        self.fold_of = fold_numbers(train.truth, search.folds, search.seed)
+        self.trials: list[dict[str, float]] = []
+        self._curves: dict[tuple[Candidate, int], np.ndarray] = {}
+
+    def __call__(self, values: Sequence[float]) -> float:
+        """Eq. 10: the mean accuracy over the folds, for iterations, depth and learning rate."""
+        return self._fitness(self._new_trial(values), self.search.folds)
+
+    def fold_by_fold(self, values: Sequence[float]) -> Iterator[float]:
+        """The same mean after each fold. A trial that is left before the last counts as pruned."""
+        candidate = self._new_trial(values)
+        return (self._fitness(candidate, count + 1) for count in range(self.search.folds))
+
+    def _new_trial(self, values: Sequence[float]) -> Candidate:
+        if len(self.trials) == self.search.trials:
+            raise _NoMoreTrialsError
+        self.on_trial()
+        candidate = Candidate(round(values[0]), round(values[1]), float(values[2]))
+        self.trials.append({"trial": len(self.trials) + 1, **candidate._asdict()})
+        return candidate
+
+    def _fitness(self, candidate: Candidate, folds: int) -> float:
+        # A model is the first trees of any longer one with its depth and rate, whose curve thus
+        # answers for it. Not with two classes: there CatBoost fits leaves by the number of trees.
+        family = candidate._replace(iterations=0) if len(self.train.classes) > 2 else candidate
+        trees, curves, search = candidate.iterations, self._curves, self.search
+        fit = partial(validation_curve, self.train.components, self.train.truth)
+        jobs = {
+            (family, k): partial(fit, self.fold_of == k, candidate, search.borders, search.seed)
+            for k in range(folds)
+            if len(curves.get((family, k), ())) < trees
+        }
+        curves.update(zip(jobs, run_jobs(list(jobs.values())), strict=True))
+        fitness = float(np.mean([curves[family, k][trees - 1] for k in range(folds)]))
+        self.trials[-1].update(fitness=fitness, pruned=folds < search.folds)
+        return fitness
 
 
-def _library(name: str) -> Any:
-    """Import an optimiser only when it must run, and in turn: threads can deadlock on imports."""
-    with _IMPORTING:
-        return import_module(name)
+def ngopt(objective: Objective, search: Search) -> None:
+    """Nevergrad's NGOpt: ask it for settings, and tell it their loss."""
+    import nevergrad as ng
 
-
-def _ngopt(objective: Objective, search: Search) -> None:
-    ng = _library("nevergrad")
-    iterations, depth, rate = (
-        ng.p.Scalar(lower=low, upper=high)
-        for low, high in zip(search.lowest, search.highest, strict=True)
+    low, high = search.lowest, search.highest
+    space = ng.p.Tuple(
+        ng.p.Scalar(lower=low.iterations, upper=high.iterations).set_integer_casting(),
+        ng.p.Scalar(lower=low.depth, upper=high.depth).set_integer_casting(),
+        ng.p.Scalar(lower=low.learning_rate, upper=high.learning_rate),
     )
-    space = ng.p.Tuple(iterations.set_integer_casting(), depth.set_integer_casting(), rate)
     space.random_state = np.random.RandomState(search.seed)
     optimiser = ng.optimizers.NGOpt(space, budget=search.trials)
     for _ in range(search.trials):
         proposal = optimiser.ask()
-        optimiser.tell(proposal, -objective(proposal.value))
+        optimiser.tell(proposal, -objective(proposal.value))  # it minimises
 
 
-def _info(objective: Objective, search: Search) -> None:
-    mealpy = _library("mealpy")
-    population = 10  # with mealpy's default of 100, 200 trials would be a random search
+def info(objective: Objective, search: Search, population: int = 10) -> None:
+    """mealpy's INFO, the weighted mean of vectors (Ahmadianfar and colleagues, 2022)."""
+    from mealpy import INFO, FloatVar
+
     problem = {
-        "obj_func": objective,
-        "bounds": mealpy.FloatVar(list(search.lowest), list(search.highest)),
+        "obj_func": objective,  # which rounds the iterations and the depth
+        "bounds": FloatVar(list(search.lowest), list(search.highest)),
         "minmax": "max",
         "log_to": None,
     }
     generations = max(math.ceil(search.trials / population) - 1, 1)  # after the first, random one
-    mealpy.INFO.OriginalINFO(generations, population).solve(problem, seed=search.seed)
+    INFO.OriginalINFO(generations, population).solve(problem, seed=search.seed)
 
 
-def _tpe(objective: Objective, search: Search) -> None:
-    optuna = _library("optuna")
+def tpe(objective: Objective, search: Search) -> None:
+    """Optuna's tree-structured Parzen estimator (Bergstra and colleagues, 2011), with pruning."""
+    import optuna
+
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
         direction="maximize",
         sampler=optuna.samplers.TPESampler(seed=search.seed),
         pruner=optuna.pruners.MedianPruner(),
     )
-
-    def prune(trial: Any, folds_run: int, fitness: float) -> bool:
-        trial.report(fitness, folds_run)
-        return trial.should_prune()
-
     low, high = search.lowest, search.highest
     for _ in range(search.trials):
         trial = study.ask()
@@ -134,26 +137,37 @@ def _tpe(objective: Objective, search: Search) -> None:
             trial.suggest_int("depth", low.depth, high.depth),
             trial.suggest_float("learning_rate", low.learning_rate, high.learning_rate),
         )
-        fitness = objective(values, partial(prune, trial))
-        if objective.trials[-1]["pruned"]:
-            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-        else:
-            study.tell(trial, fitness)
+        for folds_run, fitness in enumerate(objective.fold_by_fold(values), start=1):
+            trial.report(fitness, folds_run)
+            if folds_run == search.folds:
+                study.tell(trial, fitness)
+            elif trial.should_prune():
+                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+                break
 
 
-OPTIMISERS = {"NGOpt": _ngopt, "INFO": _info, "Optuna": _tpe}
+OPTIMISERS: dict[str, Callable[[Objective, Search], None]] = {
+    "NGOpt": ngopt,
+    "INFO": info,
+    "Optuna": tpe,
+}
+_IMPORTING = Lock()
 
 
 def tune(train: Part, search: Search, optimisers: Sequence[str] = (*OPTIMISERS,)) -> pd.DataFrame:
     """Every trial of each optimiser. They run side by side, but each takes its trials in order."""
     code_digests(__name__)  # parse it now: in Python 3.11 two threads cannot parse at once
     stop = Event()
+
+    def on_trial() -> None:
+        if stop.is_set():
+            raise _NoMoreTrialsError
+        bar.update()
+
     threads = ThreadPoolExecutor(len(optimisers) if worker_count() > 1 else 1)
     with threads, progress("Tuning trials", len(optimisers) * search.trials, delay=2) as bar:
         searches = [
-            threads.submit(
-                cached, partial(_trials, name, train, search), tick=bar.update, stop=stop
-            )
+            threads.submit(cached, partial(_trials, name, train, search), on_trial=on_trial)
             for name in optimisers
         ]
         try:
@@ -165,9 +179,12 @@ def tune(train: Part, search: Search, optimisers: Sequence[str] = (*OPTIMISERS,)
 
 
 def _trials(
-    optimiser: str, train: Part, search: Search, tick: Callable[[], Any], stop: Event
+    optimiser: str, train: Part, search: Search, on_trial: Callable[[], Any]
 ) -> pd.DataFrame:
-    objective = Objective(train, search, tick, stop)
+    with _IMPORTING:  # threads that import at once can deadlock
+        for library in ("mealpy", "nevergrad", "optuna"):
+            import_module(library)
+    objective = Objective(train, search, on_trial)
     with suppress(_NoMoreTrialsError):
         OPTIMISERS[optimiser](objective, search)
     if len(objective.trials) < search.trials:
@@ -184,5 +201,6 @@ def best_trials(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_candidates(trials: pd.DataFrame) -> dict[str, Candidate]:
+    """The settings of those trials, by optimiser."""
     best = best_trials(trials)[list(Candidate._fields)]
     return {name: Candidate(*values) for name, *values in best.itertuples()}
