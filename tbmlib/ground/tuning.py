@@ -88,8 +88,8 @@ class Objective:
         return fitness
 
 
-def ngopt(objective: Objective, search: Search) -> None:
-    """Nevergrad's NGOpt: ask it for settings, and tell it their loss."""
+def nevergrad_space(search: Search) -> Any:
+    """Table 1 in Nevergrad's terms."""
     import nevergrad as ng
 
     low, high = search.lowest, search.highest
@@ -99,7 +99,14 @@ def ngopt(objective: Objective, search: Search) -> None:
         ng.p.Scalar(lower=low.learning_rate, upper=high.learning_rate),
     )
     space.random_state = np.random.RandomState(search.seed)
-    optimiser = ng.optimizers.NGOpt(space, budget=search.trials)
+    return space
+
+
+def ngopt(objective: Objective, search: Search) -> None:
+    """Nevergrad's NGOpt (Rapin and Teytaud, 2018): ask for settings, and tell it their loss."""
+    import nevergrad as ng
+
+    optimiser = ng.optimizers.NGOpt(nevergrad_space(search), budget=search.trials)
     for _ in range(search.trials):
         proposal = optimiser.ask()
         optimiser.tell(proposal, -objective(proposal.value))  # it minimises
