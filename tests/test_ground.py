@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tbmlib.ground import metrics, perturbation
+from tbmlib.ground import metrics, perturbation, tuning
 from tbmlib.ground.boosting import Candidate, catboost, fit_candidate
+from tbmlib.ground.borders import compare_borders
 from tbmlib.ground.components import Part, prepare, split_rings
 from tbmlib.ground.models import first_tree, fit_models
 from tbmlib.ground.tuning import Search, best_trials, tune
@@ -36,6 +40,13 @@ def test_the_published_matrix_gives_the_published_intervals():
     bands = metrics.bootstrap(published("ground", "confusion"), draws=20_000).loc["overall"]
     paper = published("ground", "bootstrap_test")
     np.testing.assert_allclose(bands[paper.columns], paper, atol=0.005)
+
+
+def test_a_band_of_any_level_has_the_binomial_quantiles():
+    matrix = pd.DataFrame([[80, 20], [10, 40]], ["a", "b"])
+    band = metrics.bootstrap(matrix, draws=20_000, levels=[80]).loc["a", "recall"]
+    expected = np.divide(binom.interval(0.8, 100, 0.8), 100)
+    assert band[["low80", "high80"]].tolist() == pytest.approx(expected, abs=0.0101)
 
 
 def test_scores_and_areas_agree_with_scikit_learn(model, parts):
@@ -83,14 +94,46 @@ def test_tuning_is_fair_and_independent_of_the_workers(parts, tmp_path, monkeypa
     assert trials.groupby("optimiser").size().to_dict() == {"INFO": 13, "NGOpt": 13, "Optuna": 13}
     assert trials["iterations"].between(2, 12).all() and trials["depth"].between(1, 3).all()
     assert set(trials.loc[trials["pruned"], "optimiser"]) == {"Optuna"}
+    for name, candidate in tuning.best_candidates(trials).items():
+        assert best_trials(trials)["fitness"][name] == by_scikit_learn(parts[0], candidate)
 
-    # Eq. 10, by scikit-learn's own folds.
-    best, train = best_trials(trials).reset_index().to_dict("records")[0], parts[0]
-    model = catboost(0, border_count=32, **{name: best[name] for name in Candidate._fields})
+
+def by_scikit_learn(train, candidate):
+    """Eq. 10 from five fits of this very candidate, on scikit-learn's own folds."""
+    model = catboost(0, border_count=32, **candidate._asdict())
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     right = cross_val_predict(model, train.components, train.truth, cv=folds).ravel() == train.truth
-    by_fold = [right[rows].mean() for _, rows in folds.split(train.truth, train.truth)]
-    assert best["fitness"] == pytest.approx(np.mean(by_fold))
+    return np.mean([right[rows].mean() for _, rows in folds.split(train.truth, train.truth)])
+
+
+@pytest.mark.parametrize(("classes", "fits"), [(3, 10), (2, 15)])
+def test_a_longer_model_answers_for_a_shorter_only_where_that_is_exact(
+    parts, monkeypatch, classes, fits
+):
+    train, asked = parts[0], []
+    train = replace(train, truth=train.truth.clip(0, classes - 1), classes=train.classes[:classes])
+    monkeypatch.setattr(tuning, "run_jobs", lambda jobs: asked.extend(jobs) or [j() for j in jobs])
+    objective = tuning.Objective(train, Search(), on_trial=lambda: None)
+    for trees in (200, 4, 210, 4):  # with two classes, CatBoost changes its ways at 200
+        candidate = Candidate(trees, 2, 0.1)
+        assert objective(candidate) == by_scikit_learn(train, candidate)
+    assert len(asked) == fits
+
+
+def test_a_trial_is_pruned_only_if_it_is_left_before_its_last_fold(parts):
+    objective = tuning.Objective(parts[0], SMALL, on_trial=lambda: None)
+    first, *_, last = objective.fold_by_fold([3, 2, 0.1])
+    assert next(objective.fold_by_fold([3, 2, 0.1])) == first
+    assert objective([3.2, 1.8, 0.1]) == last
+    assert [trial["pruned"] for trial in objective.trials] == [False, True, False]
+
+
+def test_borders_are_compared_on_the_test_rings(rings):
+    candidate, (train, test) = Candidate(5, 3, 0.3), prepare(rings, seed=1)
+    accuracy = compare_borders(rings, {"one": candidate}, [2, 254], n_splits=2)
+    for count in (2, 254):
+        model = fit_candidate(train.components, train.truth, candidate, count, 1)
+        assert accuracy[count][1] == model.score(test.components, test.truth)
 
 
 def test_a_pruned_trial_is_never_chosen():

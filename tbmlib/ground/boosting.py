@@ -49,14 +49,3 @@ def validation_curve(
     validation = features[held_out], truth[held_out]
     model.fit(features[~held_out], truth[~held_out], eval_set=validation)
     return np.array(model.evals_result_["validation"]["Accuracy"])
-
-
-def fold_accuracy(
-    features: np.ndarray,
-    truth: np.ndarray,
-    held_out: np.ndarray,
-    candidate: Candidate,
-    borders: int,
-    seed: int,
-) -> float:
-    return float(validation_curve(features, truth, held_out, candidate, borders, seed)[-1])

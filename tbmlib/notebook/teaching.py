@@ -99,7 +99,7 @@ def _mark_setting(setting: Any, works: Callable[[Any], bool], sliders: Mapping[s
     labels = {slider.description: name for name, slider in sliders.items()}
     factors = {}
     for label, value in setting.items():
-        if (name := labels.get(label, label)) not in sliders:
+        if (name := labels.get(label, str(label))) not in sliders:
             raise _NotYetError(f"Not yet: {label!r} is none of the sliders, {', '.join(labels)}.")
         slider = sliders[name]
         low, high = slider.base**slider.min, slider.base**slider.max
