@@ -14,13 +14,17 @@ endif
 
 RUN = $(PY) -m tbmlib run $(NB) --data $(DATA) $(if $(WORKERS),--workers $(WORKERS)) $(if $(DASK),--dask $(DASK))
 
-.PHONY: all quick test test-slow lab book bench lock help
+.PHONY: all quick results test test-slow lab book bench lock help
 
 all: $(SETUP) ## Regenerate every notebook, table, test and figure at the papers' budgets
 	@$(RUN)
 
 quick: $(SETUP) ## The same at a small budget, under build/ only
 	@$(RUN) --budget quick
+
+results: $(SETUP) ## Score the leaderboard's slow entrants again (field data; installs and downloads Chronos-2)
+	$(PY) -m pip install --quiet --constraint requirements.lock --editable ".[chronos]"
+	$(PY) -m tbmlib.leaderboard
 
 test: $(SETUP) ## Lint, types and tests, with every notebook at a tiny budget
 	$(PY) -m ruff check

@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - pip
+  - cloudpickle>=3.1
   - ipykernel>=7
   - ipywidgets>=8.1
   - jinja2>=3.1

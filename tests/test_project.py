@@ -2,11 +2,13 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import distributions
 
 import pytest
 import yaml
 from conftest import ROOT
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 
@@ -32,6 +34,16 @@ def test_the_lock_meets_every_requirement():
         pins = [pin for pin in LOCK if pin.name == canonicalize_name(wanted.name)]
         assert pins, wanted
         assert all(str(pin.specifier)[2:] in wanted.specifier for pin in pins), wanted
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
+def test_no_locked_package_refuses_a_supported_python(python):
+    """pip heeds an upper limit on Python, but uv, which makes the lock, does not."""
+    here = {(canonicalize_name(d.name), f"=={d.version}"): d.metadata for d in distributions()}
+    there = {"python_version": python, "python_full_version": f"{python}.0"}
+    for pin in (pin for pin in LOCK if not pin.marker or pin.marker.evaluate(there)):
+        allowed = here.get((pin.name, str(pin.specifier)), {}).get("Requires-Python", "")
+        assert f"{python}.0" in SpecifierSet(allowed), pin
 
 
 def test_the_lock_leaves_cuda_to_torch():

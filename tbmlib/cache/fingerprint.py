@@ -51,7 +51,7 @@ def _parse(source: bytes) -> tuple[str, frozenset[str]]:
             imported.update(f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[1:] if ast.get_docstring(node) else node.body
-    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), frozenset(imported & set(_FILES))
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), frozenset(imported & set(_FILES))
 
 
 def code_digests(module: str) -> dict[str, str]:

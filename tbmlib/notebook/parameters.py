@@ -18,7 +18,7 @@ BUDGETS = {
     "tiny": dict(zip(_NAMES, (400, 1, 1, 2, 2, 20, 1, 6), strict=True)),
 }
 FILES = ("path", "labels", "model")
-TEXTS = (*FILES, "name", "since", "until")  # never read as numbers or dates
+TEXTS = (*FILES, "name", "about", "since", "until")  # never read as numbers or dates
 # What describes one drive, as it is when there is none.
 NO_DRIVE: dict[str, Any] = dict.fromkeys((*TEXTS, "diameter", "radius"))
 NO_DRIVE |= {"columns": {}, "units": {}, "reading": {}}

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from tbmlib.cache.fingerprint import COMPUTING_PACKAGES, digest, file_digest, versions
-from tbmlib.cache.paths import PACKAGE, write_whole
+from tbmlib.cache.paths import PACKAGE, project_root, write_whole
 from tbmlib.notebook.parameters import BUDGETS, NO_DRIVE, parameter_digest
 from tbmlib.workflow.notebooks import Notebook, find_notebooks
 
 
 def library_digest() -> str:
     """Covers all that a notebook can call. The field files' checksums are part of the code."""
-    files = sorted(p for p in PACKAGE.rglob("*") if p.suffix in {".py", ".toml", ".csv"})
+    files = sorted(p for p in PACKAGE.rglob("*") if p.suffix in {".py", ".toml", ".csv", ".json"})
+    files += sorted(project_root().glob("results/*.json"))  # others' entries on the leaderboard
     packages = versions((*COMPUTING_PACKAGES, "matplotlib", "seaborn"))
     return digest([packages, [file_digest(path) for path in files]])
 
