@@ -23,7 +23,7 @@ from tbmlib.torque.balancing import (
     training_windows,
 )
 from tbmlib.torque.experiment import forecast_arms, mean_over_seeds, score_arms, score_sizes
-from tbmlib.torque.training import Settings, train_lstm
+from tbmlib.torque.training import Settings, forecast, train_lstm
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,9 @@ def train():
 
 def test_eq_2():
     assert scoring.mape([100, 200], [110, 150]) == pytest.approx((10 + 25) / 2)
-    actual, forecast = np.random.default_rng(0).uniform(1, 2, (2, 50))
-    expected = 100 * mean_absolute_percentage_error(actual, forecast)
-    assert scoring.mape(actual, forecast) == pytest.approx(expected)
+    actual, guess = np.random.default_rng(0).uniform(1, 2, (2, 50))
+    expected = 100 * mean_absolute_percentage_error(actual, guess)
+    assert scoring.mape(actual, guess) == pytest.approx(expected)
 
 
 def test_each_subseries_is_scored_alone_and_seeds_errors_do_not_cancel():
@@ -163,12 +163,12 @@ def test_the_lstm_learns_stops_early_and_keeps_its_best_weights():
     windows[:, -1] = windows[:, -2]
     fit, validation = windows[:300], windows[300:]
     settings = Settings(layers=1, neurons=8, learning_rate=0.05, epochs=200, patience=3)
-    run = train_lstm(fit, validation, validation[:, :-1], settings, seed=0)
+    run = train_lstm(fit, validation, settings, seed=0)
     assert len(run.validation_loss) == run.validation_loss.argmin() + 1 + 3 < 200
-    loss = np.mean((run.forecast - validation[:, -1]) ** 2)
+    loss = np.mean((forecast(run, validation[:, :-1], settings) - validation[:, -1]) ** 2)
     assert loss == pytest.approx(run.validation_loss.min(), rel=1e-3)
     assert loss < 0.05 * validation[:, -1].var()
-    other = train_lstm(fit, validation, validation[:, :-1], replace(settings, epochs=1), seed=1)
+    other = train_lstm(fit, validation, replace(settings, epochs=1), seed=1)
     assert other.validation_loss[0] != run.validation_loss[0]
 
 
@@ -193,8 +193,8 @@ def test_the_network_is_that_of_table_1_and_of_the_textbook():
             outputs.append(expit(o) * np.tanh(cell))
         signal = outputs[1:]
     expected = signal[-1].clip(0) @ weights["output.weight"][0] + weights["output.bias"]
-    forecast = predict(network, torch.tensor(inputs, dtype=torch.float32))
-    np.testing.assert_allclose(forecast, expected, atol=1e-6)
+    answer = predict(network, torch.tensor(inputs, dtype=torch.float32))
+    np.testing.assert_allclose(answer, expected, atol=1e-6)
 
 
 def test_a_fit_depends_on_its_seed_alone_and_leaves_torchs_threads_as_they_were():
@@ -206,7 +206,8 @@ def test_a_fit_depends_on_its_seed_alone_and_leaves_torchs_threads_as_they_were(
         torch.set_num_threads(count)
         torch.manual_seed(count)
         settings = Settings(epochs=2, device=device)
-        forecasts.append(train_lstm(windows, windows, windows[:, :-1], settings, seed=3).forecast)
+        run = train_lstm(windows, windows, settings, seed=3)
+        forecasts.append(forecast(run, windows[:, :-1], settings))
         assert torch.get_num_threads() == count
     torch.set_num_threads(threads)
     np.testing.assert_array_equal(*forecasts)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tbmlib.cache.jobs import run_jobs
 from tbmlib.torque.balancing import BALANCED, IMBALANCED, training_windows
-from tbmlib.torque.experiment import PERSISTENCE, train_cases
+from tbmlib.torque.experiment import PERSISTENCE, run_lstms, train_cases
 from tbmlib.torque.forecaster.model import HORIZONS, OURS, TorqueForecaster
 from tbmlib.torque.forecaster.online import covered
 from tbmlib.torque.forecaster.signals import SOURCES
@@ -20,7 +20,7 @@ from tbmlib.torque.subseries import (
     pseudo_labels,
     split_subseries,
 )
-from tbmlib.torque.training import Settings, train_lstm
+from tbmlib.torque.training import Settings
 
 STEPS = {
     "Ratios, from torque alone": SOURCES[:1],
@@ -84,8 +84,8 @@ def ratio_lstm(subseries: Subseries, n_train: int, settings: Settings, n_seeds: 
     for seed in range(n_seeds):
         fit, validation = training_windows(train, IMBALANCED, count, seed)
         ratios = log_ratios(fit, count), log_ratios(validation, count), log_ratios(inputs, count)
-        jobs.append(partial(train_lstm, *ratios, settings, seed))
-    changes = np.array([run.forecast for run in run_jobs(jobs, "LSTM runs")], dtype=float)
+        jobs.append((*ratios, seed))
+    changes = np.array([run.forecast for run in run_lstms(jobs, settings)], dtype=float)
     return test.unit * inputs[:, -1] * np.exp(changes)
 
 

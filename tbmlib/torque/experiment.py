@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,32 @@ from tbmlib.cache.jobs import run_jobs
 from tbmlib.torque.balancing import IMBALANCED, training_windows
 from tbmlib.torque.scoring import by_subseries, scored_minutes
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
-from tbmlib.torque.training import Settings, Training, train_lstm
+from tbmlib.torque.training import Settings, forecast, train_lstm
 
 PERSISTENCE = "Last minute"
 Case = tuple[Any, int, int]  # arm, training size, seed
 
 
-def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> list[Training]:
+class Run(NamedTuple):
+    forecast: np.ndarray
+    validation_loss: np.ndarray
+
+
+def run_lstms(
+    problems: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray, int]], settings: Settings
+) -> list[Run]:
+    """For each (fit, validation, inputs, seed), train a network and forecast from the inputs.
+
+    These are two jobs, so that a network is never trained again to forecast other minutes.
+    """
+    fits = [partial(train_lstm, fit, held_out, settings, s) for fit, held_out, _, s in problems]
+    trainings = run_jobs(fits, "LSTM runs")
+    asked = zip(trainings, (inputs for _, _, inputs, _ in problems), strict=True)
+    forecasts = run_jobs([partial(forecast, *pair, settings) for pair in asked])
+    return [Run(f, t.validation_loss) for f, t in zip(forecasts, trainings, strict=True)]
+
+
+def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> list[Run]:
     """Train on each (arm, training size, seed), and forecast all later subseries."""
     splits = {size: split_subseries(subseries, size) for _, size, _ in cases}
     inputs = {n: make_windows(test, settings.n_inputs).inputs for n, (_, test) in splits.items()}
@@ -32,11 +51,8 @@ def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings)
         # A user's resampler always runs, and here, since a worker may hold an older copy of it.
         # What it returns is the key of the fit, which is the slow part.
         windows = [job() for job in resampling]
-    fits = [
-        partial(train_lstm, fit, validation, inputs[size], settings, seed)
-        for (fit, validation), (_, size, seed) in zip(windows, cases, strict=True)
-    ]
-    return run_jobs(fits, "LSTM runs")
+    pairs = zip(windows, cases, strict=True)
+    return run_lstms([(*parts, inputs[size], seed) for parts, (_, size, seed) in pairs], settings)
 
 
 def forecast_arms(
@@ -52,9 +68,9 @@ def forecast_arms(
 def _score(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> pd.DataFrame:
     scores = []
     for (arm, size, seed), run in zip(cases, train_cases(subseries, cases, settings), strict=True):
-        forecast = split_subseries(subseries, size)[0].unit * run.forecast.astype(float)
+        torque = split_subseries(subseries, size)[0].unit * run.forecast.astype(float)
         minutes = scored_minutes(subseries, size, settings.n_inputs)
-        errors = by_subseries(minutes, {"mape": forecast}).reset_index()
+        errors = by_subseries(minutes, {"mape": torque}).reset_index()
         name = arm if isinstance(arm, str) else getattr(arm, "__name__", type(arm).__name__)
         scores.append(errors.assign(arm=name, n_train=size, seed=seed))
     return pd.concat(scores, ignore_index=True)
