@@ -1,87 +1,97 @@
-from functools import partial
+"""A user's model is scored as it is now: never from the cache, nor by a worker's old copy."""
 
-import numpy as np
-import pandas as pd
+import importlib
+import sys
+import threading
+
 import pytest
-from imblearn.over_sampling import RandomOverSampler
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from tbmlib.leaderboard import protocols
-from tbmlib.torque.balancing import IMBALANCED, training_windows
-from tbmlib.torque.experiment import score_arms
-from tbmlib.torque.subseries import split_subseries, subseries_of
-from tbmlib.torque.training import Settings
+from tbmlib import evaluate
+from tbmlib.cache.parcels import is_ours
+from tbmlib.leaderboard import entrants
+from tbmlib.leaderboard.evaluation import answers
+from tbmlib.leaderboard.tasks import GroundTask
 
+SOURCE = """
+from tbmlib.leaderboard.asking import LastLabel
 
-def test_an_edit_reruns_its_own_fits_and_no_others(log, empty_cache):
-    score = partial(
-        score_arms,
-        subseries_of(log),
-        10,
-        settings=Settings(layers=1, neurons=2, epochs=1),
-        n_seeds=1,
-    )
+def answer():
+    {}
 
-    def own(train, seed):
-        return train.scaled(factor)
-
-    theirs, results = score([IMBALANCED])["mape"], []
-    for factor in (1, 0.5, 0.5):  # noqa: B007 (`own` reads it)
-        results.append(
-            (score([own])["mape"].equals(theirs), len(list(empty_cache.glob("train_lstm/*"))))
-        )
-    assert results == [(True, 1), (False, 2), (False, 2)]
+class Mine(LastLabel):
+    def predict(self, X):
+        return [answer()] * len(X)
+"""
+CLASSES = ("soft soil", "mixed", "hard rock")
 
 
-def test_a_sampler_gets_the_papers_split_and_seed(log):
-    train = split_subseries(subseries_of(log), 30)[0]
-    ways = (
-        training_windows(train, arm, 6, 1) for arm in (RandomOverSampler(), "Random over-sampling")
-    )
-    for own, built_in in zip(*ways, strict=True):
-        np.testing.assert_array_equal(own, built_in)
-    with pytest.raises(TypeError, match="with_torque"):
-        training_windows(train, lambda train, seed: train.torque, 6, 0)
+@pytest.fixture(params=["one worker", "two workers", "dask"])
+def workers(request, monkeypatch):
+    monkeypatch.setenv("TBMLIB_WORKERS", "1" if request.param == "one worker" else "2")
+    if request.param != "dask":
+        yield
+        return
+    distributed = pytest.importorskip("distributed")
+    private = {"host": "127.0.0.1", "dashboard_address": None}
+    private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **private) as cluster:
+        monkeypatch.setenv("TBMLIB_DASK", cluster.scheduler_address)
+        yield
+        distributed.default_client().close()
 
 
-def test_an_edited_classifier_never_gets_a_stale_answer(rings):
-    folds = protocols.blocked_folds(rings)
-    for k in (0, 2):
-        method = partial(
-            protocols.on_components, {"own": DummyClassifier(strategy="constant", constant=k)}
-        )
-        answers = protocols.held_out_answers(rings, folds, method, cache=False)
-        assert answers["right"].mean() == (rings["ground"].cat.codes == k).mean()
+def test_an_edit_is_scored_at_once(rings, workers, tmp_path, monkeypatch):
+    task = GroundTask("task", rings, "cross-drive")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def called(model):
+        return {CLASSES[k] for k in answers({"mine": model}, [task])["predicted"]}
+
+    def imported(name, source):
+        (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
+        return importlib.reload(importlib.import_module(name))
+
+    try:
+        for ground in CLASSES:
+            cell = {"__name__": "__main__"}
+            exec(SOURCE.format(f"return {ground!r}"), cell)
+            assert called(cell["Mine"]()) == {ground}
+            assert called(imported("mine", SOURCE.format(f"return {ground!r}")).Mine()) == {ground}
+        model = imported("mine", SOURCE.format("import late; return late.GROUND")).Mine()
+        for ground in CLASSES:
+            imported("late", f"GROUND = {ground!r}")
+            assert called(model) == {ground}
+    finally:
+        for name in ("mine", "late"):
+            sys.modules.pop(name, None)
 
 
-def test_the_protocols_hold_out_what_they_say(rings):
-    assert np.argmax(protocols.blocked_folds(rings), axis=0).tolist() == [
-        i // 40 % 5 for i in range(1197)
-    ]
-    assert [out.sum() for out in protocols.other_drives(rings)] == [597, 600]
-    assert [out.sum() for out in protocols.random_splits(rings, 2)] == [240, 240]
+def test_a_model_that_cannot_be_sent_is_run_here(rings, monkeypatch):
+    monkeypatch.setenv("TBMLIB_WORKERS", "2")
+    lock = threading.Lock()
+
+    class Locked(DummyClassifier):
+        def predict(self, X):
+            with lock:
+                return super().predict(X)
+
+    task = GroundTask("task", rings, "cross-drive")
+    assert evaluate(Locked(), task).equals(evaluate(DummyClassifier(), task))
 
 
-def test_lateness_worked_on_paper():
-    rings = pd.DataFrame({"ground": pd.Categorical(list("aabbbbbaccccc"))})
-    late = protocols.rings_late(rings, pd.Series(list("aaaabbbbbbbbb")))
-    np.testing.assert_array_equal(late, [2, np.nan])
+def test_only_our_own_code_is_cached(rings, empty_cache, monkeypatch):
+    monkeypatch.setenv("TBMLIB_WORKERS", "1")
+    assert all(map(is_ours, [*entrants.classifiers().values(), *entrants.forecasters().values()]))
+    assert not is_ours(make_pipeline(FunctionTransformer(lambda X: X), DummyClassifier()))
 
-
-@pytest.mark.slow
-def test_the_classifier_on_both_tunnels(field):
-    from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
-
-    rings, cycles, ours = guangzhou_rings(), yinsong_cycles(), partial(protocols.our_steps, 300)
-    for folds, least in (
-        (protocols.random_splits(rings), 0.955),
-        (protocols.blocked_folds(rings), 0.92),
-        (protocols.other_drives(rings), 0.89),
-    ):
-        answers = protocols.held_out_answers(rings, folds, ours)
-        assert answers.groupby("model")["right"].mean()[protocols.OURS] >= least
-    answers = protocols.held_out_answers(cycles, protocols.blocked_folds(cycles, 100), ours)
-    assert (
-        protocols.precision_gains(answers, protocols.OURS)["average_precision"][protocols.OURS]
-        >= 0.35
-    )
+    sensors, logged = GroundTask("a", rings), GroundTask("b", rings.copy(), delay=10)
+    copying = {"copy": entrants.LastLabel()}
+    evaluate(entrants.LastLabel(), sensors)
+    assert not empty_cache.exists()
+    for task in (sensors, logged):  # which share their eight fits
+        answers(copying, [task])
+        assert len(list(empty_cache.glob("*/*"))) == 8

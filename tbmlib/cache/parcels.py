@@ -10,6 +10,7 @@ import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -66,7 +67,7 @@ class Parcel:
     """A job with the user's code inside it, so that no worker runs an older copy of a module."""
 
     content: bytes
-    modules: tuple[str, ...]
+    path: tuple[str, ...]
     sender: tuple[int, int]
 
     def __call__(self) -> Any:
@@ -75,8 +76,9 @@ class Parcel:
     def _run(self) -> Any:
         if self.sender != _this_process():
             # What the job imports as it runs is read again, too.
-            for name in self.modules:
-                sys.modules.pop(name, None)
+            for module in _users_modules():
+                sys.modules.pop(module.__name__, None)
+            sys.path.extend(folder for folder in self.path if folder not in sys.path)
             importlib.invalidate_caches()
         return pickle.loads(self.content)()
 
@@ -86,13 +88,13 @@ def _this_process() -> tuple[int, int]:
 
 
 def parcels(jobs: Sequence[Callable[[], Any]]) -> list[Parcel]:
-    modules = _users_modules()
-    added = [m for m in modules if m.__name__ not in cloudpickle.list_registry_pickle_by_value()]
+    already = cloudpickle.list_registry_pickle_by_value()
+    added = [module for module in _users_modules() if module.__name__ not in already]
     try:
         for module in added:
             cloudpickle.register_pickle_by_value(module)
-        names = tuple(module.__name__ for module in modules)
-        return [Parcel(cloudpickle.dumps(job), names, _this_process()) for job in jobs]
+        path = tuple(str(Path(folder).resolve()) for folder in sys.path)
+        return [Parcel(cloudpickle.dumps(job), path, _this_process()) for job in jobs]
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)
