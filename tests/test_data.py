@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tbmlib.data import tunnels
 from tbmlib.data.mechanics import feature_names, is_boring, ring_features
 from tbmlib.data.simulate import simulate_log, simulate_rings
 from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
@@ -48,6 +49,22 @@ def test_the_yinsong_cycles(field):
     assert cycles["ground"].value_counts().to_dict() == {"stable": 5207, "collapse": 320}
     assert cycles["chainage"].is_monotonic_decreasing
     assert (cycles.AR / cycles.CRS / cycles.PR).median() == pytest.approx(1, abs=0.01)
+
+
+def test_the_rock_classes_of_both_hard_rock_tunnels(field):
+    yinsong, yinchao = tunnels.yinsong_classes(), tunnels.yinchao_cycles()
+    assert yinsong["ground"].value_counts(sort=False).tolist() == [146, 2409, 2358, 611]
+    assert yinchao["ground"].value_counts(sort=False).tolist() == [1101, 3405, 969, 234]
+    collapsed = yinsong_cycles().query("ground == 'collapse'")["chainage"]
+    assert set(yinsong["ground"][yinsong["chainage"].isin(collapsed)]) == {"IV", "V"}
+    assert feature_names(yinsong) == feature_names(yinchao)
+    assert (yinchao["chainage"].diff() > 0).sum() == 6
+
+
+def test_the_minute_shields_log(field):
+    log = tunnels.minute_shield_log()
+    assert (len(log), (log.index.diff() > pd.Timedelta("1min")).sum()) == (4319, 139)
+    assert is_boring(log).all()
 
 
 def test_features_worked_on_paper():

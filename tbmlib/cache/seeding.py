@@ -1,9 +1,13 @@
 """Giving a user's own estimator the experiment's seed."""
 
-from contextlib import suppress
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,3 +24,19 @@ def seeded(estimator: Any, seed: int) -> Any:
         k: seed for k, value in settings.items() if k.endswith("random_state") and value is None
     }
     return estimator.set_params(**unset) if unset else estimator
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """Seed the global generators that a model may draw from, and afterwards put them back."""
+    generators: list[tuple[Any, Any, Any]] = [
+        (random.seed, random.getstate, random.setstate),
+        (np.random.seed, np.random.get_state, np.random.set_state),
+    ]
+    if torch := getattr(sys.modules.get("torch"), "default_generator", None):
+        generators.append((torch.manual_seed, torch.get_state, torch.set_state))
+    with ExitStack() as stack:
+        for set_seed, get_state, set_state in generators:
+            stack.callback(set_state, get_state())
+            set_seed(seed)
+        yield

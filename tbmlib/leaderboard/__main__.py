@@ -3,7 +3,6 @@
 import sys
 from importlib.util import find_spec
 
-from tbmlib.cache.paths import write_whole
 from tbmlib.leaderboard import stored
 from tbmlib.leaderboard.chronos import Chronos2
 from tbmlib.leaderboard.entrants import CHRONOS
@@ -17,5 +16,5 @@ if __name__ == "__main__":
     tasks = find(RANKED["forecast"])
     # Not cached, since a key does not cover the extra's version or the weights.
     rows = answers({CHRONOS: Chronos2()}, tasks, cache=False)
-    write_whole(stored.SHIPPED / "chronos-2.json", stored.result_file(rows, tasks, Chronos2()))
+    stored.save(stored.SHIPPED / "chronos-2.json", rows, tasks, Chronos2())
     print(scores(rows).to_string(index=False))

@@ -1,8 +1,6 @@
 """The two jobs of scoring: fit a model, ask it, and check its answers and its honesty."""
 
 import inspect
-import random
-import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tbmlib.cache.seeding import seeded
+from tbmlib.cache.seeding import global_seed, seeded
 from tbmlib.data.mechanics import CHANNELS
 from tbmlib.leaderboard.lookahead import Check, altered
 
@@ -23,7 +21,7 @@ CHECKED_FOLDS = 8
 
 def takes(model: Any, method: str, name: str) -> bool:
     """Whether a method names this argument, or hands its keywords on to one that does."""
-    inherited = (getattr(parent, method, None) for parent in type(model).__mro__)
+    inherited = (getattr(parent, method, None) for parent in (model, *type(model).__mro__))
     for function in filter(callable, inherited):
         parameters = inspect.signature(function).parameters
         if name in parameters or not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
@@ -38,13 +36,9 @@ def follows_the_drive(model: Any) -> bool:
 
 def _call(model: Any, method: str, *inputs: Any, **offered: Any) -> Any:
     """Call with copies of the inputs, and with those of the keywords that it asks for."""
-    wanted = {name: value for name, value in offered.items() if takes(model, method, name)}
-    # Global generators are seeded, so that a model that draws from them repeats itself.
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(0)
-    return getattr(model, method)(*deepcopy(inputs), **deepcopy(wanted))
+    wanted = {k: v for k, v in offered.items() if k == "target" or takes(model, method, k)}
+    with global_seed(0):
+        return getattr(model, method)(*deepcopy(inputs), **deepcopy(wanted))
 
 
 def _as_fitted(model: Any) -> Any:
@@ -63,7 +57,7 @@ def forecast(
     _call(model, "fit", log[log.index < cut], target=target)
 
     def ask(readings: pd.DataFrame, wanted: pd.DatetimeIndex = minutes) -> pd.DataFrame:
-        return _forecasts(_call(_as_fitted(model), "predict", readings, minutes=wanted))
+        return _forecasts(_call(_as_fitted(model), "predict", readings, scored_minutes=wanted))
 
     answers = _complete(ask(log), minutes)
     seconds = time.perf_counter() - started
@@ -196,8 +190,9 @@ def _classes(
     known: pd.Series,
 ) -> np.ndarray:
     """For each ring, a 1 under the class that `predict` gives, and then the probabilities."""
-    offered = {"known": known.where(np.arange(len(known)) + delay < len(known))} if delay else {}
-    offered |= {"delay": delay} if delay else {}
+    offered = {}
+    if delay:  # no ring here may use the last few labels, so they are not shown at all
+        offered = {"known": known.where(known.index + delay < len(known)), "delay": delay}
 
     def ask(method: str) -> Any:
         return _call(_as_fitted(model), method, rings, **offered)

@@ -37,11 +37,12 @@ class Chronos2:
         self.target_, self.steps_ = target, 6 if fine else 1
         return self
 
-    def predict(self, log: pd.DataFrame, minutes: pd.DatetimeIndex) -> pd.DataFrame:
+    def predict(self, log: pd.DataFrame, scored_minutes: pd.DatetimeIndex) -> pd.DataFrame:
         boring = log.loc[is_boring(log), self.channels_]
         steps = boring.groupby(boring.index.floor(f"{60 // self.steps_}s")).mean()
         values = steps.to_numpy(np.float32).T
-        contexts = [values[:, max(n - CONTEXT, 0) : n] for n in steps.index.searchsorted(minutes)]
+        ends = steps.index.searchsorted(scored_minutes)
+        contexts = [values[:, max(end - CONTEXT, 0) : end] for end in ends]
         keys = [(self.steps_, hashlib.sha256(c.tobytes()).digest()) for c in contexts]
         if new := {k: c.copy() for k, c in zip(keys, contexts, strict=True) if k not in _QUANTILES}:
             quantiles, _ = _pipeline().predict_quantiles(
@@ -49,5 +50,5 @@ class Chronos2:
             )
             _QUANTILES.update(zip(new, (q.numpy().mean(axis=1) for q in quantiles), strict=True))
         rows = [_QUANTILES[key][self.channels_.index(self.target_)] for key in keys]
-        table = pd.DataFrame(rows, minutes, ["forecast", "lower", "upper"])
+        table = pd.DataFrame(rows, scored_minutes, ["forecast", "lower", "upper"])
         return table if self.steps_ == 1 else table[["forecast"]]

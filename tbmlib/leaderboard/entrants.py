@@ -10,8 +10,11 @@ from tbmlib.ground.models import PAPER
 from tbmlib.leaderboard.asking import LastLabel
 from tbmlib.leaderboard.classifiers import PaperPipeline, XGBoost
 from tbmlib.leaderboard.forecasters import Arima, LastSeconds, RobustLine
+from tbmlib.leaderboard.lstms import PaperLSTM
+from tbmlib.torque.balancing import BALANCED, IMBALANCED
 from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.forecaster.model import TorqueForecaster
+from tbmlib.torque.training import Settings
 
 LAST_30, LINE, CHRONOS = "Last 30 seconds", "Robust line", "Chronos-2"
 MAJORITY, COPY = "Majority class", "Last logged label"
@@ -27,6 +30,11 @@ def forecasters(effort: int = 100) -> dict[str, Any]:
         "ARIMA(1,1,1)": Arima(),
         OURS["forecast"]: TorqueForecaster(effort=effort, threads=1),
     }
+
+
+def paper_lstms(epochs: int = 400) -> dict[str, Any]:
+    arms = IMBALANCED, BALANCED
+    return {f"LSTM, {arm.lower()}": PaperLSTM(arm, Settings(epochs=epochs)) for arm in arms}
 
 
 def classifiers(n_trees: int = 300) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The one way to score a model."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -96,10 +97,13 @@ def _check_model(model: Any, tasks: Sequence[Task]) -> None:
         raise ValueError(f"Give a model, such as {model.__name__}(), and not its class.")
     if not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise ValueError(f"A model has `fit` and `predict`, and a {type(model).__name__} has not.")
+    parameters = inspect.signature(model.fit).parameters
+    forecasts = "target" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for task in tasks:
-        if isinstance(task, ForecastTask) != asking.takes(model, "fit", "target"):
-            needed = "fit(log, target=...)" if isinstance(task, ForecastTask) else "fit(X, y)"
-            raise ValueError(f"{task.name} needs a model with {needed}.")
+        if isinstance(task, ForecastTask) and not forecasts:
+            raise ValueError(f"{task.name} needs a forecaster, with fit(log, target=...).")
+        if isinstance(task, GroundTask) and {"log", "target"} <= set(parameters):
+            raise ValueError(f"{task.name} needs a classifier, with fit(X, y).")
 
 
 def _fits(task: Task) -> Any:

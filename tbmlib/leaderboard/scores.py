@@ -7,6 +7,15 @@ import pandas as pd
 
 from tbmlib.stats import block_draws
 
+METRICS = {
+    "relative_mae": "Relative MAE",
+    "mape": "MAPE (%)",
+    "coverage": "Coverage",
+    "brier": "Brier score",
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    "average_precision": "Average precision",
+}
 HEADLINES = {"forecast": "relative_mae", "ground": "brier"}  # lower is better in both
 HIGHER_IS_BETTER = ("accuracy", "macro_f1", "average_precision")
 DRAWS = 1000

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from tbmlib.cache.fingerprint import code_digests
 from tbmlib.cache.parcels import is_ours, modules_in
-from tbmlib.cache.paths import project_root
+from tbmlib.cache.paths import project_root, write_whole
 from tbmlib.leaderboard.evaluation import frame
 from tbmlib.leaderboard.tasks import GroundTask, Task
 
@@ -23,9 +24,13 @@ def files() -> list[Path]:
     return [*sorted(SHIPPED.glob("*.json")), *sorted(project_root().glob("results/*.json"))]
 
 
-def result_file(answers: pd.DataFrame, tasks: Sequence[Task], model: Any) -> bytes:
-    """The content of the file for one model's answers."""
-    (name,) = answers["model"].unique()
+def save(
+    path: str | PathLike[str], answers: pd.DataFrame, tasks: Sequence[Task], model: Any = None
+) -> None:
+    """Write one model's answers. Given the library's own `model`, the file notes its code."""
+    name, *others = answers["model"].unique()
+    if others:
+        raise ValueError(f"A result is one model's, and these answers are also {others[0]}'s.")
     # What the loaders' code does shows in the fingerprint, and the cache's changes no answer.
     homes = [m for m in modules_in(model) if m.startswith("tbmlib.")] if is_ours(model) else []
     code = {m: d for home in homes for m, d in code_digests(home).items()}
@@ -43,7 +48,7 @@ def result_file(answers: pd.DataFrame, tasks: Sequence[Task], model: Any) -> byt
             **{column: [json.loads(f"{x:.6g}") for x in errors[column]] for column in errors},
         }
     content = {"format": FORMAT, "model": name, "code": code, "tasks": results}
-    return json.dumps(content, separators=(",", ":")).encode() + b"\n"
+    write_whole(Path(path), json.dumps(content, separators=(",", ":")).encode() + b"\n")
 
 
 def read_results(
@@ -68,9 +73,11 @@ def read_results(
             raise ValueError(f"{path} is refused: it is not a result ({error!r}).") from error
         except ValueError as error:
             raise ValueError(f"{path} is refused: {error}.") from error
-        if known:
-            names.add(name)
-            (stale if changed else tables).extend([name] if changed else rows)
+        names |= {name} if known else set()
+        if known and changed:
+            stale.append(name)
+        else:
+            tables += rows
     return tables, stale
 
 
