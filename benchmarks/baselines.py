@@ -1,66 +1,36 @@
-"""The experiments as a competent user would write them from each library's tutorial."""
+"""The same steps as each library's tutorial has them: one process, with default threads."""
 
+from copy import deepcopy
+from functools import partial
+
+import expert
 import numpy as np
-import pandas as pd
-from sklearn.metrics import accuracy_score, precision_score, recall_score
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.metrics import confusion_matrix
 
 
-def lstm(fit, validation, inputs, epochs, initial, rng):
-    """`initial` and `rng` give it our first weights and our shuffles, so that scores compare."""
+def lstm(fit, validation, seed, epochs):
     import torch
-    from torch import nn
+    from torch.nn.functional import mse_loss
     from torch.utils.data import DataLoader, TensorDataset
 
-    class Network(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.lstm = nn.LSTM(1, 64, 3, batch_first=True)
-            self.output = nn.Linear(64, 1)
-
-        def forward(self, x):
-            return self.output(self.lstm(x.unsqueeze(-1))[0][:, -1].relu()).squeeze(-1)
-
-    def loader(windows):
+    def loader(windows, shuffle):
         windows = torch.tensor(windows, dtype=torch.float32)
-        return DataLoader(TensorDataset(windows[:, :-1], windows[:, -1]), 64)
+        return DataLoader(TensorDataset(windows[:, :-1], windows[:, -1]), 64, shuffle)
 
-    model, loss = Network(), nn.MSELoss()
-    model.load_state_dict(initial)
+    torch.manual_seed(seed)
+    model, lowest = expert.network(), np.inf
     optimiser = torch.optim.Adam(model.parameters(), 0.001)
-    checking, lowest = loader(validation), np.inf
+    fitting, checking = loader(fit, shuffle=True), loader(validation, shuffle=False)
     for _ in range(epochs):
-        for x, y in loader(rng.permutation(fit)):
+        for x, y in fitting:
             optimiser.zero_grad()
-            loss(model(x), y).backward()
+            mse_loss(model(x), y).backward()
             optimiser.step()
         with torch.no_grad():
-            total = sum(loss(model(x), y).item() * len(y) for x, y in checking)
-        if total < lowest:
-            lowest, best = total, {k: v.clone() for k, v in model.state_dict().items()}
-    model.load_state_dict(best)
-    with torch.no_grad():
-        return model(torch.tensor(inputs, dtype=torch.float32)).numpy()
-
-
-def trial(train, candidate):
-    from catboost import CatBoostClassifier
-
-    model = CatBoostClassifier(**candidate._asdict(), verbose=False, allow_writing_files=False)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return cross_val_score(model, train.components, train.truth, cv=folds).mean()
-
-
-def bootstrap(truth, predicted, draws):
-    """The 95% interval of accuracy, macro precision and macro recall."""
-    rng = np.random.default_rng(0)
-    classes, scores = [np.flatnonzero(truth == k) for k in np.unique(truth)], []
-    for _ in range(draws):
-        rows = np.concatenate([rng.choice(own, len(own)) for own in classes])
-        pair = truth[rows], predicted[rows]
-        macro = [score(*pair, average="macro") for score in (precision_score, recall_score)]
-        scores.append([accuracy_score(*pair), *macro])
-    return np.quantile(scores, [0.025, 0.975], axis=0)
+            loss = sum(mse_loss(model(x), y).item() * len(y) for x, y in checking) / len(validation)
+        if loss < lowest:
+            lowest, best = loss, deepcopy(model.state_dict())
+    return lowest, best
 
 
 def monte_carlo(model, components, amplitude, draws):
@@ -69,5 +39,6 @@ def monte_carlo(model, components, amplitude, draws):
     return np.array([model.predict_proba(components * factor) for factor in factors])
 
 
-def read_log(folder):
-    return pd.concat([pd.read_csv(path) for path in sorted(folder.glob("*.csv"))])
+fold_accuracy = partial(expert.fold_accuracy, threads=-1)
+bootstrap = partial(expert.bootstrap, confusion=lambda *pair: confusion_matrix(*pair[:2]))
+read_log = partial(expert.read_log, each=map)

@@ -1,38 +1,38 @@
-"""Times each case beside its baseline, and writes results.csv. The method: docs/performance.md."""
+"""Times tbmlib beside an expert's script and the tutorials' loops, and writes results.csv.
+
+The method is in docs/performance.md. `compare.py tiny` only checks that it runs.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import baselines
+import expert
 import numpy as np
 import pandas as pd
 
 import tbmlib
-from tbmlib.cache.jobs import run_jobs
-from tbmlib.data import slurry
+from tbmlib.cache.jobs import run_jobs, worker_count
 from tbmlib.data.download import fetch, unpack
 from tbmlib.data.sources import SLURRY
-from tbmlib.ground import metrics, perturbation
-from tbmlib.ground.boosting import Candidate, fit_candidate, fold_accuracy
-from tbmlib.ground.components import prepare
-from tbmlib.ground.tuning import Search, best_candidates, fold_numbers, tune
+from tbmlib.ground import boosting, components, metrics, models, perturbation, tuning
 from tbmlib.notebook.inputs import load_log, load_rings
-from tbmlib.torque.balancing import ARMS, IMBALANCED, training_windows
-from tbmlib.torque.experiment import train_cases
-from tbmlib.torque.subseries import make_windows, mape, split_subseries, subseries_of
-from tbmlib.torque.training import Settings, build_network, train_lstm
+from tbmlib.notebook.parameters import BUDGETS
+from tbmlib.torque import balancing, experiment, subseries, training
 
 HERE = Path(__file__).resolve().parent
-REPEATS, SEEDS, EPOCHS, EVERY_NTH_TRIAL, DRAWS = 2, 2, 25, 30, 1000
-AMPLITUDES = (0.05, 0.1, 0.15, 0.2)
 PAPER_NOTEBOOKS = [str(number) for number in (*range(11, 18), *range(21, 28))]
-SLURRY_COLUMNS = {"time": "t", **{ours: theirs for theirs, ours in slurry.CHANNELS.items()}}
+SIDES = ("baseline", "expert", "tbmlib")
+REPEATS, EPOCHS, FOLD_FITS_PER_CORE = 3, 15, 40
+N_TRAIN, OTHER_SIZES, AMPLITUDES = 150, (50, 100, 200, 250), (0.05, 0.1, 0.15, 0.2)
 
 
 def unpack_field_log(folder):
@@ -42,144 +42,187 @@ def unpack_field_log(folder):
     return folder
 
 
-def lstm_case(subseries, epochs=EPOCHS):
-    train, test = split_subseries(subseries, 150)
-    ahead, settings = make_windows(test), Settings(epochs=epochs, patience=epochs)
-    parts = [training_windows(train, IMBALANCED, 6, seed) for seed in range(SEEDS)]
+def read_field_log(folder):
+    columns = {ours: theirs for theirs, ours in expert.LOG_COLUMNS.items()}
+    return tbmlib.read_log(folder, columns, {"torque": "MN*m"})
 
-    def baseline():
-        runs = []
-        for seed, part in enumerate(parts):
-            rng = np.random.default_rng(seed)
-            initial = build_network(Settings(device="cpu:0"), rng).state_dict()
-            runs.append(baselines.lstm(*part, ahead.inputs, epochs, initial, rng))
-        return mape(ahead.target, np.array(runs))
+
+def windows_of(drive, arm, size, seed):
+    return balancing.training_windows(subseries.split_subseries(drive, size)[0], arm, 6, seed)
+
+
+def lstm_work(drive, budget):
+    """Windows fitted times epochs run, over the networks that the cold run left in its cache."""
+    seeds = range(budget["n_seeds"])
+    cases = [*product(balancing.ARMS, [N_TRAIN], seeds)]
+    cases += product([balancing.IMBALANCED], OTHER_SIZES, seeds)
+    runs = experiment.train_cases(drive, cases, training.Settings(epochs=budget["epochs"]))
+    sizes = [len(windows_of(drive, *case)[0]) for case in cases]
+    return np.dot(sizes, [len(run.validation_loss) for run in runs])
+
+
+def fold_fits(trials):
+    """Each (candidate, fold) that the searches ask for, the costliest first.
+
+    A pruned trial counts for its first fold alone, which is the least that it can have run.
+    """
+    trials = trials.iloc[np.argsort(-trials["iterations"] * 2 ** trials["depth"], kind="stable")]
+    settings = trials[["pruned", *boosting.Candidate._fields]].itertuples(index=False)
+    return [
+        (boosting.Candidate(*values), fold)
+        for pruned, *values in settings
+        for fold in range(1 if pruned else 5)
+    ]
+
+
+def lstm_case(parts, epochs, pool):
+    """Scored by the root of the lowest validation loss."""
+    settings = training.Settings(epochs=epochs, patience=epochs)
+    arguments = *zip(*parts, strict=True), range(len(parts))
+
+    def theirs(each, lstm):
+        return np.sqrt([loss for loss, _ in each(partial(lstm, epochs=epochs), *arguments)]).mean()
 
     def ours():
-        jobs = [partial(train_lstm, *p, ahead.inputs, settings, s) for s, p in enumerate(parts)]
-        return mape(ahead.target, np.array([run.forecast for run in run_jobs(jobs)]))
+        jobs = [partial(training.train_lstm, *part, settings, s) for s, part in enumerate(parts)]
+        return np.sqrt([run.validation_loss.min() for run in run_jobs(jobs)]).mean()
 
-    return baseline, ours
-
-
-def tuning_case(train, candidates):
-    fit, fold_of = partial(fold_accuracy, train.components, train.truth), fold_numbers(train.truth)
-
-    def ours(borders):
-        jobs = [partial(fit, fold_of == k, c, borders, 0) for c, k in product(candidates, range(5))]
-        return np.mean(run_jobs(jobs))
-
-    def baseline():
-        return np.mean([baselines.trial(train, candidate) for candidate in candidates])
-
-    return baseline, partial(ours, 32), partial(ours, 254)
+    return partial(theirs, map, baselines.lstm), partial(theirs, pool.map, expert.lstm), ours
 
 
-def bootstrap_case(model, parts):
-    def baseline():
-        calls = [(part.truth, model.predict(part.components).ravel()) for part in parts]
-        return [baselines.bootstrap(*pair, DRAWS) for pair in calls][-1][0, 0]
+def tuning_case(train, fits, borders, pool):
+    """Scored by the mean accuracy. The fourth way is the expert's, with our borders."""
+    rings, fold_of = (train.components, train.truth), tuning.fold_numbers(train.truth)
+    held_out = [fold_of == fold for _, fold in fits]
+
+    def theirs(each, fit, **more):
+        settings = [candidate._asdict() | more for candidate, _ in fits]
+        return np.mean(list(each(partial(fit, *rings), held_out, settings)))
 
     def ours():
-        bands = [metrics.bootstrap(metrics.confusion(model, part), DRAWS) for part in parts]
+        fit = partial(boosting.validation_curve, *rings)
+        jobs = [partial(fit, fold_of == fold, candidate, borders, 0) for candidate, fold in fits]
+        return np.mean([curve[-1] for curve in run_jobs(jobs)])
+
+    experts = partial(theirs, pool.map, expert.fold_accuracy)
+    tutorials = partial(theirs, map, baselines.fold_accuracy)
+    return tutorials, experts, ours, partial(experts, border_count=borders)
+
+
+def bootstrap_case(model, parts, draws):
+    """Scored by the lower end of the test accuracy's interval."""
+
+    def theirs(bootstrap):
+        pairs = [(part.truth, model.predict(part.components).ravel()) for part in parts]
+        return [bootstrap(*pair, draws) for pair in pairs][-1][0, 0]
+
+    def ours():
+        bands = [metrics.bootstrap(metrics.confusion(model, part), draws) for part in parts]
         return bands[-1]["low95"].iloc[0]
 
-    return baseline, ours
+    return partial(theirs, baselines.bootstrap), partial(theirs, expert.bootstrap), ours
 
 
-def monte_carlo_case(model, test):
-    def flip_rate(perturb):
+def monte_carlo_case(model, test, draws):
+    """Scored by the share of answers that change."""
+
+    def flip_rate(perturb, rings):
         before = model.predict_proba(test.components).argmax(axis=1)
-        return np.mean([perturb(size, DRAWS).argmax(axis=2) != before for size in AMPLITUDES])
+        after = [perturb(model, rings, size, draws).argmax(axis=2) for size in AMPLITUDES]
+        return np.mean(after != before)
 
-    ways = (
-        partial(baselines.monte_carlo, model, test.components),
-        partial(perturbation.perturb, model, test),
-    )
-    return [partial(flip_rate, way) for way in ways]
+    theirs = (partial(flip_rate, way.monte_carlo, test.components) for way in (baselines, expert))
+    return *theirs, partial(flip_rate, perturbation.perturb, test)
 
 
-def read_case(folder):
-    return (
-        lambda: 1000 * baselines.read_log(folder)["100004"].mean(),
-        lambda: tbmlib.read_log(folder, SLURRY_COLUMNS, {"torque": "MN*m"})["torque"].mean(),
-    )
+def read_case(folder, pool):
+    """Scored by the mean torque."""
+    experts = partial(expert.read_log, each=partial(pool.map, chunksize=16))
+    return [
+        lambda read=read: read(folder)["torque"].mean()
+        for read in (baselines.read_log, experts, read_field_log)
+    ]
 
 
-def timed(ways, scratch, repeats=REPEATS):
-    """The least time and the score of each way. They take turns, each from an empty cache."""
+def timed(case, ways, scratch, repeats):
+    """The least time and the score of each way. They take turns, each from an empty cache.
+
+    The first turn also pays for imports and for starting the workers, so a later one counts.
+    """
     seconds, scores = np.empty((repeats, len(ways))), [None] * len(ways)
-    for repeat, (k, way) in product(range(repeats), enumerate(ways)):
-        os.environ["TBMLIB_BUILD"] = tempfile.mkdtemp(dir=scratch)
-        began = time.perf_counter()
-        scores[k] = way()
-        seconds[repeat, k] = time.perf_counter() - began
+    for turn in range(repeats):
+        print(f"Timing {case}, turn {turn + 1} of {repeats}:", end="", flush=True)
+        for k, way in enumerate(ways):
+            os.environ["TBMLIB_BUILD"] = tempfile.mkdtemp(dir=scratch)
+            began = time.perf_counter()
+            scores[k] = way()
+            seconds[turn, k] = time.perf_counter() - began
+            print(f" {seconds[turn, k]:.3g} s", end="", flush=True)
+        print()
     return seconds.min(axis=0), scores
 
 
-def run_seconds(notebooks):
-    began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "tbmlib", "run", "--data", "field", *notebooks], check=True
-    )
-    return time.perf_counter() - began
+def main(scratch, pool, budget_name="full"):
+    budget, repeats = BUDGETS[budget_name], REPEATS if budget_name == "full" else 1
+    log_folder = unpack_field_log(scratch / "log")  # first, so that no download is timed
+    train, test = components.prepare(load_rings("field"))
+    run = [sys.executable, "-m", "tbmlib", "run", "--data", "field", "--budget", budget_name]
+    cold_run = partial(subprocess.run, run + PAPER_NOTEBOOKS, check=True)
+    [cold_seconds], _ = timed("the papers' notebooks", [cold_run], scratch, repeats=1)
 
-
-def window_epochs(subseries):
-    """The LSTM's work in the full run, read from its cache: windows fitted times epochs run."""
-    sizes = product([IMBALANCED], (50, 100, 200, 250), range(5))
-    cases = [*product(ARMS, [150], range(5)), *sizes]
-    jobs = [
-        partial(training_windows, split_subseries(subseries, n)[0], arm, 6, s)
-        for arm, n, s in cases
-    ]
-    runs = zip(run_jobs(jobs), train_cases(subseries, cases, Settings()), strict=True)
-    return sum(len(fit) * len(run.validation_loss) for (fit, _), run in runs)
-
-
-def main(scratch):
-    cold = scratch / "cold" / "field-full"
-    os.environ["TBMLIB_BUILD"] = str(cold.parent)
-    os.environ["NUMBA_CACHE_DIR"] = str(scratch / "compiled")  # so that compiling is timed too
-    cold_seconds = run_seconds(PAPER_NOTEBOOKS)
-    subseries, (train, test) = subseries_of(load_log("field")), prepare(load_rings("field"))
-    first = training_windows(split_subseries(subseries, 150)[0], IMBALANCED, 6, 0)[0]
-    slices = window_epochs(subseries) / (len(first) * SEEDS * EPOCHS)
-    trials = pd.read_csv(cold / "tables/ground/tuning_trials.csv")
-    sample = trials[list(Candidate._fields)][EVERY_NTH_TRIAL // 2 :: EVERY_NTH_TRIAL]
-    candidates = [Candidate(*values) for values in sample.itertuples(index=False)]
-    model = fit_candidate(train.components, train.truth, best_candidates(trials)["NGOpt"], 32, 0)
-
-    # Imports and the start of the workers are left out of the slices, on both sides.
-    timed([*lstm_case(subseries, 1), *tuning_case(train, [Candidate(2, 1, 0.1)])], scratch)
-    cases = {
-        "lstm": lstm_case(subseries),
-        "tuning": tuning_case(train, candidates),
-        "bootstrap": bootstrap_case(model, (train, test)),
-        "monte_carlo": monte_carlo_case(model, test),
-        "read_log": read_case(unpack_field_log(scratch / "log")),
+    # The cache is still that run's. It says how much work the whole holds.
+    drive = subseries.subseries_of(load_log("field"))[: budget["n_subseries"]]
+    search = tuning.Search(budget["trials"])
+    trials, epochs = tuning.tune(train, search), min(EPOCHS, budget["epochs"])
+    [model] = models.fit_models(train, search, ["NGOpt-CatBoost"]).values()
+    parts = [windows_of(drive, balancing.IMBALANCED, N_TRAIN, s) for s in range(worker_count())]
+    fits = fold_fits(trials)
+    step = max(len(fits) // (FOLD_FITS_PER_CORE * worker_count()), 1)
+    sample = fits[step // 2 :: step]
+    slices = {
+        "lstm": lstm_work(drive, budget) / (epochs * sum(len(fit) for fit, _ in parts)),
+        "tuning": len(fits) / len(sample),
     }
-    rows = {}
-    for case, ways in cases.items():
-        print(f"Timing {case}", flush=True)
-        seconds, scores = timed(ways, scratch)
-        for k, name in enumerate([case, f"{case}_equal_settings"][: len(ways) - 1], start=1):
-            rows[name] = [seconds[0], seconds[k], scores[0], scores[k]]
-    times = dict.fromkeys(cases, 1) | {"lstm": slices, "tuning": len(trials) / len(candidates)}
-    whole = sum(rows[case][0] * n for case, n in times.items())
-    # The slice has no trial that repeats another or is pruned, so the real search is timed too.
-    [search], _ = timed([partial(tune, train, Search())], scratch, repeats=1)
-    rows["tuning_whole_search"] = [rows["tuning"][0] * times["tuning"], search, np.nan, np.nan]
-    rows["full_run"] = [whole, cold_seconds, np.nan, np.nan]
-    print("Slices in a full run:", {case: round(n, 1) for case, n in times.items()})
 
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
-    table.columns = ["baseline_s", "tbmlib_s", "baseline_score", "tbmlib_score"]
-    table.insert(2, "speedup", table["baseline_s"] / table["tbmlib_s"])
-    table.to_csv(HERE / "results.csv", float_format="%.4g", lineterminator="\n")
-    print(table.to_string(float_format="%.4g"))
+    cases = {
+        "lstm": lstm_case(parts, epochs, pool),
+        "tuning": tuning_case(train, sample, search.borders, pool),
+        "bootstrap": bootstrap_case(model, (train, test), budget["draws"]),
+        "monte_carlo": monte_carlo_case(model, test, budget["draws"]),
+        "read_log": read_case(log_folder, pool),
+    }
+    seconds, scores = {}, {}
+    for case, ways in cases.items():
+        times, results = timed(case, ways, scratch, repeats)
+        seconds[case], scores[case] = times[:3], results[:3]
+        if case == "tuning":
+            seconds["tuning_equal_settings"] = np.array([np.nan, times[3], times[2]])
+            scores["tuning_equal_settings"] = [np.nan, results[3], results[2]]
+
+    # Only the whole search shows what it gains by answering a trial from an earlier model.
+    [whole], _ = timed("the whole search", [partial(tuning.tune, train, search)], scratch, 1)
+    seconds["tuning_whole_search"] = [*slices["tuning"] * seconds["tuning"][:2], whole]
+    # The untuned models are their libraries' defaults on every side, so each is charged our time.
+    fit_untuned = partial(models.fit_models, train, search, models.UNTUNED)
+    [untuned], _ = timed("the untuned models", [fit_untuned], scratch, 1)
+    rest = untuned + sum(slices.get(case, 1) * seconds[case] for case in cases if case != "tuning")
+    for suffix in ("", "_equal_settings"):
+        theirs = rest + slices["tuning"] * seconds[f"tuning{suffix}"]
+        seconds[f"full_run{suffix}"] = [*theirs[:2], cold_seconds]
+
+    table = pd.DataFrame(seconds, [f"{side}_s" for side in SIDES]).T.rename_axis("case")
+    table["speedup_over_expert"] = table["expert_s"] / table["tbmlib_s"]
+    table["speedup"] = table["baseline_s"] / table["tbmlib_s"]
+    table = table.join(pd.DataFrame(scores, [f"{side}_score" for side in SIDES]).T)
+    print("Slices in a full run:", ", ".join(f"{case} {n:.1f}" for case, n in slices.items()))
+    print(table.to_string(float_format="%.4g", na_rep=""))
+    if budget_name == "full":
+        table.to_csv(HERE / "results.csv", float_format="%.4g", lineterminator="\n")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        ProcessPoolExecutor(worker_count(), get_context("spawn")) as processes,
+    ):
+        main(Path(temporary), processes, *sys.argv[1:])
