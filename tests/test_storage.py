@@ -20,7 +20,14 @@ def case(request, log, rings):
         return model, lambda m: pd.concat([m.predict(log[:5000], h) for h in (1, 5)])
     names = rings["ground"].cat.rename_categories(["软土", "=mixed", "Grès"])
     labels = names if request.param == "text" else rings["ground"].cat.codes + 1
-    return tbmlib.GroundClassifier(6).fit(rings, labels), lambda m: m.assess(rings, draws=2)
+    rings = rings.assign(drive=rings["drive"].map({1: "north", 2: "south"}))
+
+    def answers(model):
+        alone = model.assess(rings, draws=2).assign(training=str(sorted(model.training_.items())))
+        logged = model.assess(rings, draws=2, known=labels, delay=10)
+        return pd.concat([alone, logged, model.explain(rings, [5, 700])])
+
+    return tbmlib.GroundClassifier(6).fit(rings, labels), answers
 
 
 @pytest.fixture
@@ -93,3 +100,25 @@ def test_models_of_format_1_still_give_their_answers(kind):
     )
     answers = model.predict(rows) if kind == "torque" else model.predict_proba(rows)
     np.testing.assert_allclose(answers, np.loadtxt(RELEASED / f"{kind}.txt"), rtol=1e-4)
+
+
+def test_a_classifier_of_format_1_does_all_that_a_new_one_does(tmp_path):
+    model, rings = (
+        tbmlib.load(RELEASED / "ground.tbm"),
+        pd.read_parquet(RELEASED / "ground.parquet"),
+    )
+    known = [" MIXED"] * len(rings)
+    assert model.training_["source"] == "" and sum(model.training_["labels"].values()) == 150
+    assert model.predict_proba(rings, known=known).mean()["mixed"] > 0.5
+    assert model.explain(rings)["similar"].str.startswith("Most like a training ring").all()
+    model.save(tmp_path / "again.tbm")
+    again = tbmlib.load(tmp_path / "again.tbm")
+    pd.testing.assert_frame_equal(again.assess(rings), model.assess(rings), check_exact=True)
+
+
+def test_trees_with_a_loop_are_refused(tmp_path):
+    model = tbmlib.load(RELEASED / "ground.tbm")
+    model.arrays_["children"][0] = 0
+    model.save(tmp_path / "model.tbm")
+    with pytest.raises(ValueError, match=r"damaged.*loop"):
+        tbmlib.load(tmp_path / "model.tbm")

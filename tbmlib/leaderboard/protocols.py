@@ -14,8 +14,8 @@ from tbmlib.cache.jobs import run_afresh, run_jobs
 from tbmlib.cache.seeding import seeded
 from tbmlib.data.mechanics import feature_names
 from tbmlib.ground.boosting import catboost
-from tbmlib.ground.classifier.calibration import average_precision
 from tbmlib.ground.classifier.context import drive_numbers, drive_starts
+from tbmlib.ground.classifier.ensemble import average_precision
 from tbmlib.ground.classifier.model import OURS, GroundClassifier
 from tbmlib.ground.components import fit_components, split_rings
 from tbmlib.ground.models import PAPER
@@ -169,16 +169,8 @@ def _fit(rings: pd.DataFrame, n_trees: int) -> GroundClassifier:
 
 
 def our_steps(rings: pd.DataFrame, n_trees: int = 300) -> dict[str, np.ndarray]:
-    """The classifier, and its parts."""
     model = _fit(rings, n_trees)
-    names = {
-        "trees": "Extra trees in context",
-        "line": "Line in context",
-        "weighted": "Both, weighted",
-    }
-    answers = {names[part]: p for part, p in model.opinions(rings).items()}
-    answers[OURS] = model.predict_proba(rings)
-    return {name: _all_classes(rings, model.classes_, p) for name, p in answers.items()}
+    return {OURS: _all_classes(rings, model.classes_, model.predict_proba(rings))}
 
 
 def _assess(rings: pd.DataFrame, new: pd.DataFrame, n_trees: int, draws: int) -> pd.DataFrame:

@@ -1,78 +1,105 @@
-"""How far to trust each voice and each answer, learned from stretches that were held out."""
+"""What may be promised, learned by walking forward through the labelled rings."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-BLOCKS, FOLDS = 25, 5
-TREE_ODDS = 4  # before any evidence: trees need no particular shape of boundary
+from tbmlib.ground.classifier.context import whitener
+
+STRETCH = 20  # rings: labels closer than this repeat each other, and count as one
+MIN_LABELS, MIN_EVIDENCE = 60, 12  # rings and stretches, for any promise
+MIN_OF_CLASS = 4  # stretches of a class, which two classes must have
+FOLDS, PURGE = 8, 10
 
 
-def block_numbers(count: int) -> np.ndarray:
-    return np.arange(count) * BLOCKS // count
+def evidence(place: np.ndarray) -> int:
+    """How many stretches it takes to cover these rings, whose places are in order.
 
-
-def tree_weight(trees: np.ndarray, line: np.ndarray, truth: np.ndarray, seed: int) -> float:
-    """The odds that the trees rank the classes better, as the blocks are reweighted at random.
-
-    Average precision gives a rare class its say, where accuracy or log loss would not.
+    >>> evidence(np.r_[100:115, 300:315]), evidence(np.arange(200))
+    (2, 10)
     """
-    draws = np.random.default_rng(seed).exponential(size=(100, BLOCKS))
-    weights = draws[:, block_numbers(len(truth))]
-    of_trees, of_line = (
-        sum(average_precision(scores[:, k], truth == k, weights) for k in np.unique(truth))
-        for scores in (trees, line)
-    )
-    wins = np.mean(of_trees >= of_line)
-    return float(TREE_ODDS * wins / (TREE_ODDS * wins + 1 - wins))
+    count = first = 0
+    while first < len(place):
+        count, first = count + 1, int(np.searchsorted(place, place[first] + STRETCH))
+    return count
 
 
-def average_precision(scores: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """scikit-learn's average precision, for many rows of weights from one sort."""
-    order = np.argsort(-scores, kind="stable")
-    ends = np.append(np.diff(scores[order]) != 0, True)  # ties share a threshold
-    found = np.cumsum(weights[:, order] * wanted[order], axis=1)[:, ends]
-    precision = found / np.cumsum(weights[:, order], axis=1)[:, ends]
-    return (np.diff(found, prepend=0) * precision).sum(axis=1) / found[:, -1]
+def enough_evidence(place: np.ndarray, truth: np.ndarray) -> bool:
+    """A model that has met only one kind of ground has not learned where that kind ends."""
+    known_classes = sum(evidence(place[truth == k]) >= MIN_OF_CLASS for k in np.unique(truth))
+    return bool(len(place) >= MIN_LABELS and evidence(place) >= MIN_EVIDENCE and known_classes >= 2)
 
 
-def sharpen(probabilities: np.ndarray, power: float) -> np.ndarray:
-    return softmax(power * np.log(probabilities + 1e-3), axis=1)
+def forward_folds(place: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rings to learn from and rings to score, which come later, with a purged gap between."""
+    for later in np.array_split(np.arange(len(place)), min(FOLDS, len(place)))[1:]:
+        if len(earlier := np.flatnonzero(place < place[later[0]] - PURGE)):
+            yield earlier, later
 
 
-def best_power(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """Temperature scaling, which changes how sure an answer is but never the answer."""
-    rows = np.arange(len(truth))
+def temperature_scaled(probabilities: np.ndarray, temperature: float | np.ndarray) -> np.ndarray:
+    """Temperature scaling (Guo and others, 2017) changes how sure an answer is, not the answer."""
+    return softmax(np.log(probabilities + 1e-3) / temperature, axis=1)
+
+
+def best_temperature(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """The one with the least Brier score, within bounds that a few stretches cannot move.
+
+    It only ever softens an answer, since new ground is unlike the old.
+    """
+    wanted = np.eye(probabilities.shape[1])[truth]
     result = minimize_scalar(
-        lambda power: -np.log(sharpen(probabilities, power)[rows, truth]).mean(), bounds=(0.3, 3)
+        lambda temperature: ((temperature_scaled(probabilities, temperature) - wanted) ** 2).sum(),
+        bounds=(1, 1.2),
     )
     return float(result.x)
 
 
-def plausible_from(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """For each class, the probability that nine in ten of its rings reach (conformal).
+def conformal_threshold(earned: np.ndarray, coverage: float) -> float:
+    """The probability from which a class is plausible (Sadinle and others, 2019).
 
-    A class with fewer than nine rings cannot promise that, and takes the level of all rings.
+    `earned` is what held-out rings gave to their true class, and a share `coverage` of them reach
+    the threshold. A class whose own chance exceeds the share left over is never ruled out.
     """
-    earned = probabilities[np.arange(len(truth)), truth]
-    own = (earned[truth == k] for k in range(probabilities.shape[1]))
-    samples = (np.sort(sample if len(sample) >= 9 else earned) for sample in own)
-    return np.array([sample[(len(sample) + 1) // 10 - 1] for sample in samples])
+    rank = int((len(earned) + 1) * (1 - coverage) + 1e-9)
+    return min(float(np.sort(earned)[rank - 1]), 1 - coverage) if rank else 0.0
 
 
-def confident_from(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """The lowest probability, 0.9 or more, above which errors were a quarter as common.
+def adaptive_factors(thresholds: np.ndarray, earned: np.ndarray, coverage: float) -> np.ndarray:
+    """The factor on the threshold before each label arrives, and after the last.
 
-    That aims past a third, since the next stretch will not be quite like these. Where the
-    held-out rings show no such level, the surest half still count if 1 in 20 or fewer erred.
+    Adaptive conformal inference (Gibbs and Candès, 2021): a miss widens the sets, and each hit
+    narrows them a little, though never past where they began.
     """
-    order = np.argsort(-probabilities.max(axis=1), kind="stable")
-    sureness, wrong = (
-        probabilities.max(axis=1)[order],
-        (probabilities.argmax(axis=1) != truth)[order],
-    )
-    taken = np.arange(1, len(truth) + 1)
-    rate = wrong.cumsum() / taken
-    good = (rate <= wrong.mean() / 4) | (taken <= len(truth) / 2)
-    good &= (rate <= 0.05) & (sureness >= 0.9) & (taken >= 20)
-    return float(sureness[good].min()) if good.any() else 2.0  # out of any probability's reach
+    factors = np.ones(len(earned) + 1)
+    for label, (threshold, probability) in enumerate(zip(thresholds, earned, strict=True)):
+        missed = probability < threshold * factors[label]
+        factors[label + 1] = min(factors[label] * np.exp(0.2 * (1 - coverage - missed)), 1)
+    return factors
+
+
+def selective_threshold(
+    sureness: np.ndarray, wrong: np.ndarray, place: np.ndarray, max_error: float, burst: int
+) -> float:
+    """How sure a confident ring must be (selective classification; Chow, 1970), or infinity.
+
+    It is the lowest level at which held-out rings, from enough separate stretches, erred seldom
+    enough. Errors come in bursts, and one more burst is assumed than was seen.
+    """
+    for threshold in 1 - max_error * np.array([2.8, 2, 1.5, 1, 0.5, 0.25]):
+        taken = sureness >= threshold
+        rate = (wrong[taken].sum() + burst) / (taken.sum() + burst)
+        if rate <= max_error and evidence(place[taken]) >= MIN_EVIDENCE / 2:
+            return float(threshold)
+    return np.inf
+
+
+def usual_shape(rings: np.ndarray) -> dict[str, np.ndarray]:
+    return {"centre": rings.mean(axis=0), "whitener": whitener(rings, ridge=0.01)}
+
+
+def mahalanobis(rings: np.ndarray, centre: np.ndarray, whitener: np.ndarray) -> np.ndarray:
+    """The distance from the training rings. It sees odd combinations of usual readings too."""
+    return np.linalg.norm((rings - centre) @ whitener, axis=1)

@@ -8,7 +8,11 @@ from tbmlib.data.mechanics import SENSORS, ring_features
 HALF_LIVES = (1, 4, 16)  # rings
 STALE_AFTER = 5  # rings without a reading, after which the last one is not to be trusted
 # Views of the context, which has a row for each ring, a view, and a column for each feature.
-OWN, SHORT, SLOW, EVERYTHING = slice(0, 1), slice(0, 3), slice(2, 4), slice(0, 5)
+SHORT, EVERYTHING = slice(0, 3), slice(0, 5)
+
+
+def view(context: np.ndarray, part: slice) -> np.ndarray:
+    return context[:, part].reshape(len(context), context.shape[2] * part.stop)
 
 
 def drive_numbers(rings: pd.DataFrame) -> np.ndarray:
@@ -62,6 +66,23 @@ def context(
 def stale(features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
     """Rings for which some sensor has been silent for too long."""
     return features.groupby(drive).ffill(limit=STALE_AFTER).isna().any(axis=1).to_numpy()
+
+
+def unchanged_for(features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
+    """For each ring and feature, how many rings before it in a row gave the very same reading."""
+    place = features.groupby(drive).cumcount().to_numpy()[:, None]
+    moved = features.ne(features.groupby(drive).shift())
+    return place - (moved * place).groupby(drive).cummax().to_numpy()
+
+
+def whitener(values: np.ndarray, ridge: float) -> np.ndarray:
+    """The matrix that turns differences between rings into Mahalanobis distances.
+
+    The ridge keeps features that are exact products of others from ruling the distance.
+    """
+    covariance = np.atleast_2d(np.cov(values.T, bias=True))
+    covariance += np.diag(ridge * values.var(axis=0) + 1e-4)
+    return np.linalg.cholesky(np.linalg.inv(covariance))
 
 
 def sensors_behind(columns: list[str]) -> list[str]:

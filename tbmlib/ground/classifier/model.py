@@ -1,9 +1,10 @@
-"""A ground classifier for stretches that nobody has labelled, which says when it is unsure."""
+"""A classifier of the ground at the face, which says when it is unsure and why it answers so."""
 
 import warnings
 from itertools import compress
+from numbers import Integral
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,81 +13,123 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tbmlib.data.mechanics import feature_names
-from tbmlib.ground.classifier import calibration, committee
-from tbmlib.ground.classifier.context import (
+from tbmlib.ground.classifier import (
+    assessment,
+    calibration,
     context,
-    drive_numbers,
-    knees,
-    miscalibrated,
-    sensors_behind,
-    stale,
+    ensemble,
+    explanation,
+    format1,
+    inference,
+    inputs,
+    training,
 )
+from tbmlib.ground.classifier.inference import Table
 from tbmlib.storage import write_model
 
 OURS = "GroundClassifier"  # in tables and figures
-MIN_TO_CALIBRATE = 60  # labelled rings
-MIN_TO_LEARN = 5  # labelled rings of one class
-MAX_CLASSES = 20
 MAX_FLIP_RATE = 0.05  # of a confident ring
+Rings: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class GroundClassifier(ClassifierMixin, BaseEstimator):
-    """Classifies each ring from its own sensors and those of the rings before it.
+    """Classifies each ring from its sensors, those of the rings before it, and the labels so far.
 
-    Give it whole drives in order, with a missing label where the ground is not known. It weighs
-    its models, and calibrates its answers, on stretches held out from its own training rings.
+    Give it whole drives in order, with a missing label where the ground is not known. It learns
+    what it may promise by walking forward through its own training rings: `plausible` is to hold
+    the truth for a share `coverage` of the rings, and confident rings to err at most `max_error`.
+
+    >>> from tbmlib.data.simulate import simulate_rings
+    >>> rings = simulate_rings()
+    >>> first, second = rings[rings["drive"] == 1], rings[rings["drive"] == 2]
+    >>> classifier = GroundClassifier(n_trees=30).fit(first, first["ground"])
+    >>> classifier.score(second, second["ground"]) > 0.8
+    True
+    >>> list(classifier.predict_proba(second, known=second["ground"], delay=10))
+    ['hard rock', 'mixed', 'soft soil']
+    >>> list(classifier.assess(second, draws=5))
+    ['ground', 'probability', 'plausible', 'flip_rate', 'regime']
     """
 
-    def __init__(self, n_trees: int = 300, random_state: int = 0) -> None:
+    def __init__(
+        self,
+        n_trees: int = 300,
+        random_state: int = 0,
+        coverage: float = 0.9,
+        max_error: float = 0.03,
+    ) -> None:
         self.n_trees = n_trees
         self.random_state = random_state
+        self.coverage = coverage
+        self.max_error = max_error
 
-    def fit(self, X: pd.DataFrame | ArrayLike, y: ArrayLike) -> Self:
-        rings = _as_rings(X)
-        classes, truth = _classes(y, len(rings))
-        # A column of numeric labels must not be read back as a sensor.
+    def fit(self, X: Rings, y: ArrayLike) -> Self:
+        if not (0.5 <= self.coverage < 1 and 0 < self.max_error <= 0.15):
+            raise ValueError("coverage must be from 0.5 to below 1, and max_error from 0 to 0.15.")
+        rings = inputs.as_rings(X)
+        classes, truth = inputs.encode(y, len(rings))
+        inputs.check_classes(classes, truth)
         names = [name for name in feature_names(rings) if name != getattr(y, "name", None)]
-        features = _numbers(rings, names).dropna(axis=1, how="all")
-        learned = (truth >= 0) & features.notna().any(axis=1).to_numpy()
-        if not learned.any():
+        features = inputs.numbers(rings, names).dropna(axis=1, how="all")
+        truth = np.where(features.notna().any(axis=1), truth, -1)
+        if (truth < 0).all():
             raise ValueError("No labelled ring has a numeric column to learn from.")
-        drive = drive_numbers(rings)
-        arrays = {"knee": knees(features), "usual": features.median().to_numpy()}
-        everything = context(features, drive, arrays["knee"], arrays["usual"])
-        arrays["reach"] = committee.lookalike_reach(everything, drive)
-        order = np.argsort(drive, kind="stable")
-        rows = order[learned[order]]
-        known, truth = everything[rows], truth[rows]
+        inputs.refuse_leaks(features, classes, truth)
+        drive = context.drive_numbers(rings)
+        arrays = {"knee": context.knees(features), "usual": features.median().to_numpy()}
+        around = context.context(features, drive, **arrays)
+        table = Table(features, drive, around, classes, truth, delay=1)
+        rows, place = training.labelled_rings(table)
+        drives, numbers = inputs.names_of(rings, drive)
+        arrays |= {"example_drive": drives[rows], "example_ring": numbers[rows]}
+        learned, self.calibrated_ = training.learn(table, **self.get_params())
 
         self.classes_, self.feature_names_in_ = classes, features.columns.to_numpy(object)
-        self.n_features_in_ = features.shape[1]
-        self.arrays_ = arrays | self._voices(known, truth, self.n_trees)
-        self.calibrated_ = len(truth) >= MIN_TO_CALIBRATE
-        if self.calibrated_:
-            self._calibrate(known, truth)
-        else:
-            self._do_without_calibration(everything, len(truth))
+        self.n_features_in_, self.arrays_ = features.shape[1], arrays | learned
+        evidence = calibration.evidence(place)
+        self.training_ = inputs.summary(rings) | {"labels": self._counts(), "evidence": evidence}
+        if not self.calibrated_:
+            warnings.warn(
+                f"The classifier is uncalibrated: it has {len(rows)} labels in {evidence} "
+                f"stretches of {calibration.STRETCH} rings. It needs {calibration.MIN_LABELS} in "
+                f"{calibration.MIN_EVIDENCE}, with two classes met in {calibration.MIN_OF_CLASS} "
+                "stretches each. It will call no ring confident, and rule out no class.",
+                stacklevel=2,
+            )
         return self
 
-    def predict_proba(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """A column for each of `classes_`."""
-        return self._probabilities(*self._read(X))
+    def predict_proba(self, X: Rings, *, known: ArrayLike | None = None, delay: int = 1) -> Any:
+        """An array with a column for each of `classes_`.
 
-    def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        `known` holds the labels logged so far, and a ring uses those `delay` or more rings behind
+        it. The result is then a DataFrame, with further columns for classes that the fit never saw.
+        """
+        table = self._read(X, known, delay)
+        chances = inference.chances(self.arrays_, table)[0]
+        if known is None:
+            return chances
+        return pd.DataFrame(chances, table.features.index, table.classes)
+
+    def predict(self, X: Rings, *, known: ArrayLike | None = None, delay: int = 1) -> np.ndarray:
+        table = self._read(X, known, delay)
+        return table.classes[inference.chances(self.arrays_, table)[0].argmax(axis=1)]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy on the rings that have a label."""
-        labels = _labels(y)
-        known = labels.notna().to_numpy()
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(
-            np.average(self.predict(X)[known] == labels[known].to_numpy(), weights=weights)
-        )
+        """The accuracy of the sensors alone, on the rings that have a label."""
+        table = self._read(X, y, 1)
+        labelled = table.truth >= 0
+        right = self.predict_proba(X).argmax(axis=1) == table.truth
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average(right[labelled], weights=weights))
 
     def assess(
-        self, X: pd.DataFrame | ArrayLike, amplitude: float = 0.1, draws: int = 40
+        self,
+        X: Rings,
+        amplitude: float = 0.1,
+        draws: int = 40,
+        *,
+        known: ArrayLike | None = None,
+        delay: int = 1,
     ) -> pd.DataFrame:
         """Each ring's `ground`, `probability`, `plausible` classes, `flip_rate` and `regime`.
 
@@ -94,41 +137,41 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
         """
         if not 0 <= amplitude < 1 or draws < 1:
             raise ValueError("amplitude must be from 0 to below 1, and draws 1 or more.")
-        features, drive = self._read(X)
-        probabilities = self._probabilities(features, drive)
-        best = probabilities.argmax(axis=1)
-        sensors = sensors_behind(list(features))
-        rng = np.random.default_rng(self.random_state)
-        flips = np.zeros(len(best))
-        for factors in rng.uniform(1 - amplitude, 1 + amplitude, (draws, len(sensors))):
-            read = miscalibrated(features, dict(zip(sensors, factors, strict=True)))
-            flips += self._probabilities(read, drive).argmax(axis=1) != best
-
-        plausible = probabilities >= self.arrays_["plausible_from"]
-        plausible[np.arange(len(best)), best] = True
-        sureness = probabilities.max(axis=1)
-        confident = (sureness >= self.limits_["confident_from"]) & (flips / draws <= MAX_FLIP_RATE)
-        strangeness = committee.strangeness(self.arrays_, self._context(features, drive))
-        unfamiliar = (strangeness > self.limits_["unfamiliar_from"]) | features.isna().all(axis=1)
-        confident &= (plausible.sum(axis=1) == 1) & ~stale(features, drive)
-        regime = np.where(confident, "confident", "ambiguous")
+        table, model = self._read(X, known, delay), self.arrays_
+        members = ensemble.members(model, table.context)
+        vote = inference.vote(model, table.context, members)
+        chances, gap = inference.chances(model, table, vote)
+        best = chances.argmax(axis=1)
+        flips = assessment.flip_rate(model, table, vote, best, amplitude, draws, self.random_state)
+        unfamiliar = assessment.unfamiliar(model, table)
+        plausible = assessment.plausible(model, table, chances, gap, unfamiliar, self.coverage)
+        confident = assessment.sure(model, members, chances, gap) & assessment.sound(model, table)
+        confident &= (flips <= MAX_FLIP_RATE) & (plausible.sum(axis=1) == 1)
         return pd.DataFrame(
             {
-                "ground": self.classes_[best],
-                "probability": sureness,
-                "plausible": [frozenset(compress(self.classes_.tolist(), p)) for p in plausible],
-                "flip_rate": flips / draws,
-                "regime": np.where(unfamiliar, "unfamiliar", regime),
+                "ground": table.classes[best],
+                "probability": chances.max(axis=1),
+                "plausible": [frozenset(compress(table.classes.tolist(), p)) for p in plausible],
+                "flip_rate": flips,
+                "regime": np.select(
+                    [unfamiliar, confident], ["unfamiliar", "confident"], "ambiguous"
+                ),
             },
-            features.index,
+            table.features.index,
         )
 
-    def opinions(self, X: pd.DataFrame | ArrayLike) -> dict[str, np.ndarray]:
-        """The probabilities of the trees, of the line, and of both weighted, for studying them."""
-        rings = self._context(*self._read(X))
-        trees, line, votes = self._opinions(self.arrays_, rings)
-        both = committee.blend(trees, line, 0 * votes, self.limits_["tree_weight"])
-        return {"trees": trees, "line": line, "weighted": both}
+    def explain(
+        self, X: Rings, rows: Any = None, *, known: ArrayLike | None = None, delay: int = 1
+    ) -> pd.DataFrame:
+        """Why each ring is called as it is. `rows` picks rings from `X` as `X.loc` would.
+
+        `reason` and `similar` are sentences; `sensors` and `similar_rings` say the same as tuples.
+        """
+        table = self._read(X, known, delay)
+        places = pd.Series(np.arange(len(table.truth)), table.features.index)
+        chosen = np.atleast_1d(places if rows is None else places.loc[rows])
+        names = inputs.names_of(inputs.as_rings(X), table.drive)
+        return explanation.explain(self.arrays_, table, chosen, names)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file that `tbmlib.load` opens."""
@@ -138,121 +181,41 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
             "classes": self.classes_,
             "features": self.feature_names_in_,
             "calibrated": self.calibrated_,
-            "limits": self.limits_,
+            "training": {key: value for key, value in self.training_.items() if key != "labels"},
         }
         write_model(path, "GroundClassifier", settings, self.arrays_)
 
     @classmethod
     def _restore(cls, settings: dict[str, Any], parts: dict[str, Any]) -> Self:
+        arrays = {name: part for name, part in parts.items() if name != "model.json"}
+        if settings["format"] == 1:
+            settings, arrays = format1.migrate(settings, arrays)
+        ensemble.check_trees(arrays)
         self = cls(**settings["parameters"])
         self.classes_ = pd.Series(settings["classes"]).to_numpy()
         self.feature_names_in_ = np.array(settings["features"], dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
-        self.calibrated_, self.limits_ = settings["calibrated"], settings["limits"]
-        self.arrays_ = {name: part for name, part in parts.items() if name != "model.json"}
-        # One ring through every part shows that none is missing.
-        self.assess(pd.DataFrame([self.arrays_["usual"]], columns=self.feature_names_in_), draws=1)
+        self.calibrated_, self.arrays_ = settings["calibrated"], arrays
+        self.training_ = settings["training"] | {"labels": self._counts()}
+        # Two rings through every part show that none is missing.
+        rings = pd.DataFrame([arrays["usual"]] * 2, columns=self.feature_names_in_)
+        self.assess(rings, draws=1, known=self.classes_[[0, 0]])
+        self.explain(rings, 0)
         return self
 
-    def _voices(self, known: np.ndarray, truth: np.ndarray, trees: int) -> committee.Arrays:
-        return committee.fit_voices(known, truth, len(self.classes_), trees, self.random_state)
+    def _counts(self) -> dict[Any, int]:
+        counts = np.bincount(self.arrays_["example_truth"], minlength=len(self.classes_))
+        return dict(zip(self.classes_.tolist(), counts.tolist(), strict=True))
 
-    def _opinions(self, voices: committee.Arrays, rings: np.ndarray) -> list[np.ndarray]:
-        return [
-            committee.tree_probabilities(voices, rings),
-            committee.line_probabilities(voices, rings),
-            committee.lookalike_votes(voices, rings, self.arrays_["reach"]),
-        ]
-
-    def _calibrate(self, known: np.ndarray, truth: np.ndarray) -> None:
-        fold = calibration.block_numbers(len(truth)) % calibration.FOLDS
-        opinions, strangeness = np.empty((3, len(truth), len(self.classes_))), np.empty(len(truth))
-        for out in fold == np.arange(calibration.FOLDS)[:, None]:
-            voices = self._voices(known[~out], truth[~out], self.n_trees // 3)
-            opinions[:, out] = self._opinions(voices, known[out])
-            strangeness[out] = committee.strangeness(voices, known[out])
-        trees, line, votes = opinions
-        weight = calibration.tree_weight(trees, line, truth, self.random_state)
-        blended = committee.blend(trees, line, votes, weight)
-        power = calibration.best_power(blended, truth)
-        held_out = calibration.sharpen(blended, power)
-        self.arrays_["plausible_from"] = calibration.plausible_from(held_out, truth)
-        self.limits_ = {
-            "tree_weight": weight,
-            "power": power,
-            "confident_from": calibration.confident_from(held_out, truth),
-            "unfamiliar_from": _far(strangeness),
-        }
-
-    def _do_without_calibration(self, everything: np.ndarray, labelled: int) -> None:
-        warnings.warn(
-            f"The classifier is uncalibrated: it has {labelled} labelled rings and needs "
-            f"{MIN_TO_CALIBRATE}. It will call no ring confident, and rule out no class.",
-            stacklevel=3,
-        )
-        # A few boreholes cannot show what is usual, but the rings between them can.
-        self.arrays_ |= committee.fit_usual(everything)
-        self.arrays_["plausible_from"] = np.zeros(len(self.classes_))
-        self.limits_ = {
-            "tree_weight": calibration.TREE_ODDS / (calibration.TREE_ODDS + 1),
-            "power": 1.0,
-            "confident_from": 2.0,
-            "unfamiliar_from": _far(committee.strangeness(self.arrays_, everything)),
-        }
-
-    def _read(self, X: pd.DataFrame | ArrayLike) -> tuple[pd.DataFrame, np.ndarray]:
+    def _read(self, X: Rings, known: ArrayLike | None, delay: int) -> Table:
         check_is_fitted(self)
-        rings = _as_rings(X)
-        if missing := [name for name in self.feature_names_in_ if name not in rings]:
-            raise ValueError(f"The rings lack {', '.join(missing)}, which this classifier needs.")
-        return _numbers(rings, list(self.feature_names_in_)), drive_numbers(rings)
-
-    def _context(self, features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
-        return context(features, drive, self.arrays_["knee"], self.arrays_["usual"])
-
-    def _probabilities(self, features: pd.DataFrame, drive: np.ndarray) -> np.ndarray:
-        trees, line, votes = self._opinions(self.arrays_, self._context(features, drive))
-        blended = committee.blend(trees, line, votes, self.limits_["tree_weight"])
-        return calibration.sharpen(blended, self.limits_["power"])
-
-
-def _far(strangeness: np.ndarray) -> float:
-    return float(np.quantile(strangeness, 0.98))
-
-
-def _as_rings(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
-    rings = pd.DataFrame(X).rename(columns=str)
-    if rings.empty:
-        raise ValueError("There are no rings.")
-    if rings.columns.has_duplicates:
-        raise ValueError(f"Two columns are called {rings.columns[rings.columns.duplicated()][0]}.")
-    return rings
-
-
-def _numbers(rings: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    try:
-        return rings[names].astype(float).replace([np.inf, -np.inf], np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"A feature holds text ({error}). Use tbmlib.read_rings.") from error
-
-
-def _labels(y: ArrayLike) -> pd.Series:
-    labels = pd.Series(y, dtype=object).reset_index(drop=True)
-    return labels.mask(labels.map(lambda label: isinstance(label, str) and not label.strip()))
-
-
-def _classes(y: ArrayLike, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each ring's position among them, or -1 where it has no label."""
-    labels = _labels(y)
-    if len(labels) != count:
-        raise ValueError(f"There are {count} rings but {len(labels)} labels.")
-    truth, classes = pd.factorize(labels, sort=True)
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise ValueError(f"The labels hold {len(classes)} classes; 2 to {MAX_CLASSES} are needed.")
-    for name, rings in labels.value_counts().loc[lambda n: n < MIN_TO_LEARN].items():
-        warnings.warn(
-            f"The class {name!r} is too rare to learn: it has {rings} of the {MIN_TO_LEARN} "
-            "labelled rings needed. It will seldom or never be predicted.",
-            stacklevel=3,
-        )
-    return pd.Series(classes.tolist()).to_numpy(), truth
+        if not isinstance(delay, Integral) or delay < 1:
+            raise ValueError(f"delay is {delay!r}; give a whole number of rings, 1 or more.")
+        rings = inputs.as_rings(X)
+        features = inputs.numbers(rings, list(self.feature_names_in_))
+        classes, truth = self.classes_, np.full(len(rings), -1)
+        if known is not None:
+            classes, truth = inputs.encode(known, len(rings), classes.tolist())
+        drive = context.drive_numbers(rings)
+        around = context.context(features, drive, self.arrays_["knee"], self.arrays_["usual"])
+        return Table(features, drive, around, classes, truth, delay)
