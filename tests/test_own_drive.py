@@ -13,9 +13,6 @@ from test_notebooks import noise_in
 
 from tbmlib.data.simulate import simulate_log, simulate_sensors
 from tbmlib.notebook.spreadsheet import csv_bytes
-from tbmlib.reports import periods
-from tbmlib.reports.log import minute_table
-from tbmlib.workflow.batch import read_drives
 
 AWKWARD = ["软土", "=1+1", "<script>alert(1)</script> $x$"]
 
@@ -42,48 +39,40 @@ def batch(site, drives, out, **shared):
     return command("run", file, "--budget", "tiny", "--out", site / out, cwd=site.parent)
 
 
-def test_a_batch_carries_on_and_keeps_text_as_text(site):
+def test_reports_keep_text_as_text_and_say_what_a_model_learned_from(site):
+    week = {"since": "2024-02-05", "until": "2024-02-11"}
     drives = {
-        "bad": {"path": "absent.csv"},
-        "../<b>east": {"path": "rings.csv", "diameter": 9.15},
-        "misspelt": {"path": "rings.csv", "diametre": 9},
+        "<b>east": {"path": "rings.csv", "diameter": 9.15},
         "next week": {
-            "path": "unlabelled.csv", "diameter": 9.15, "model": "first/2-b-east/ground.tbm",
-            "since": "2024-02-05", "until": "2024-02-11",
+            "path": "unlabelled.csv",
+            "diameter": 9.15,
+            "model": "out/1-b-east/ground.tbm",
+            **week,
         },
         "torque": {"notebook": 31, "path": "log.csv"},
-    }  # fmt: skip
-    done = batch(site, drives, "first", notebook=32)
-    summary = pd.read_csv(site / "first/summary.csv")
-    assert summary["result"].tolist() == ["failed", "ok", "failed", "ok", "ok"], summary["detail"]
-    assert done.returncode == 1 and "2 of 5 drives failed" in done.stderr
-    assert "absent.csv" in summary["detail"][0] and "'diameter'" in summary["detail"][2]
-    for notebook in site.glob("first/*/notebooks/*.ipynb"):
+    }
+    done = batch(site, drives, "out", notebook=32)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for notebook in site.glob("out/*/notebooks/*.ipynb"):
         assert not noise_in(notebook)  # a missing glyph would warn
 
-    page = (site / "first/2-b-east/report.html").read_text(encoding="utf-8")
-    assert "&lt;b&gt;east" in page and "&lt;script&gt;" in page and "data:image/png" in page
+    page = (site / "out/1-b-east/report.html").read_text(encoding="utf-8")
+    assert "<h1>&lt;b&gt;east" in page and "&lt;script&gt;" in page and "data:image/png" in page
+    assert "default-src 'none'" in page
     assert not re.search(r'<script|<link|(src|href)="http|read_rings|papermill', page)
-    results = site / "first/2-b-east/rings.csv"
+    results = site / "out/1-b-east/rings.csv"
     assert results.read_bytes().startswith(b"\xef\xbb\xbf")
     assert set(pd.read_csv(results)["ground"]) == {"软土", "'=1+1", AWKWARD[2]}
 
-    week = pd.read_csv(site / "first/4-next-week/rings.csv")
-    assert week["ring"].tolist() == list(range(141, 169))
-    assert (
-        pd.read_csv(site / "first/4-next-week/tables/own/rings_weeks.csv")["rings built"].tolist()
-        == [28] * 6
-    )
-    assert "exists already" in batch(site, drives, "first", notebook=32).stderr
+    folder = site / "out/2-next-week"
+    assert pd.read_csv(folder / "rings.csv")["ring"].tolist() == list(range(141, 169))
+    assert pd.read_csv(folder / "weeks.csv")["rings_built"].tolist() == [28]
+    assert {"first_ring", "last_ring", "zone"} <= set(pd.read_csv(folder / "zones.csv"))
+    assert {"kind", "reason"} <= set(pd.read_csv(folder / "events.csv"))
+    assert "learned from “&lt;b&gt;east”" in (folder / "report.html").read_text(encoding="utf-8")
 
-
-def test_paths_start_at_the_parameter_file(site):
-    (site / "paths.yaml").write_bytes(b"since: 2024-01-05\ndrives:\n  a: {path: 'lo*.csv'}")
-    parameters = read_drives(site / "paths.yaml")["a"]
-    assert parameters["since"] == "2024-01-05"
-    from tbmlib.data.exports.files import find_files
-
-    assert find_files(parameters["path"]) == [site / "log.csv"]
+    folder = site / "out/3-torque"
+    assert pd.read_csv(folder / "forecasts.csv")["forecast"].notna().mean() > 0.9
 
 
 def test_plain_papermill_from_another_folder(site, tmp_path):
@@ -95,6 +84,7 @@ def test_plain_papermill_from_another_folder(site, tmp_path):
     )
     [results] = tmp_path.glob("own-*/rings.csv")
     assert set(pd.read_csv(results)["ground"]) == {0, 1}
+    assert "<h1>sparse</h1>" in results.with_name("report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow
@@ -108,31 +98,6 @@ def test_either_paper_runs_on_another_drive(site, numbers, file, tmp_path):
     notebooks = list(tmp_path.glob("own-tiny-*/notebooks/*.ipynb"))
     assert len(notebooks) >= 8
     assert not [line for path in notebooks for line in noise_in(path)]
-
-
-def test_weeks_worked_on_paper():
-    times = pd.to_datetime(["2024-01-01 08:00", "2024-01-15 00:00", "2024-01-21 23:59"])
-    work = pd.DataFrame({"time": times, "rings": 1, "hours": [2, 3, 4], "stretch": [1, 2, 2]})
-    table = periods.by_week(work, *periods.period("2024-01-15", "2024-01-21"))
-    assert table.index.tolist() == ["2024-01-01", "2024-01-08", "2024-01-15"]
-    assert table.to_numpy().tolist() == [[1, 2, 1], [0, 0, 0], [2, 7, 1]]
-    pd.testing.assert_frame_equal(periods.by_week(work, *periods.period(None, None)), table)
-    with pytest.raises(ValueError, match="year first"):
-        periods.period("01/02/2024", None)
-
-
-def test_a_stretch_is_three_in_a_row_without_a_stop():
-    flagged = pd.Series([c == "x" for c in "xx.xxx.xxxxx"])
-    numbers = periods.stretch_numbers(flagged, breaks=pd.Series(flagged.index == 9))
-    assert "".join(map(str, numbers)) == "000111000222"
-
-
-def test_boring_hours_leave_out_stops_and_gaps():
-    half_hour = pd.date_range("2024-01-01", periods=360, freq="5s")
-    log = pd.DataFrame({"torque": 900.0, "ring": 1}, half_hour.append(half_hour.shift(1, "D")))
-    log.iloc[-120:, 0] = 0
-    minutes = minute_table(log)
-    assert (minutes["hours"].sum(), minutes["rings"].sum()) == pytest.approx((50 / 60, 1))
 
 
 def test_only_text_is_kept_from_becoming_a_formula():

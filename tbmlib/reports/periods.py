@@ -1,56 +1,67 @@
-"""What a site asks first: rings built, boring hours and flagged stretches, week by week."""
+"""The period of a report, its weeks, and the stretch that it is compared with."""
 
-import numpy as np
+from dataclasses import dataclass
+from itertools import pairwise
+
 import pandas as pd
 
-WEEK = pd.Timedelta(weeks=1)
+HOUR, DAY, WEEK = pd.Timedelta(hours=1), pd.Timedelta(days=1), pd.Timedelta(weeks=1)
 
 
-def period(since: str | None, until: str | None) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """The first and the last moment to report on. A bare date means the whole of that day."""
+@dataclass(frozen=True)
+class Period:
+    """From `start` up to, but without, `end`. So periods that follow one another share nothing."""
+
+    start: pd.Timestamp
+    end: pd.Timestamp
+    chosen: bool = False  # whether the user set its start, or it begins where the data does
+
+    @property
+    def length(self) -> pd.Timedelta:
+        return self.end - self.start
+
+    def holds(self, times: pd.Series) -> pd.Series:
+        return (times >= self.start) & (times < self.end)
+
+    def weeks(self) -> list["Period"]:
+        """Seven days at a time from a chosen start, and otherwise from Monday to Sunday."""
+        monday = self.start.normalize() - self.start.weekday() * DAY
+        cuts = pd.date_range(self.start if self.chosen else monday, self.end, freq="7D")[1:]
+        return [Period(*ends) for ends in pairwise([self.start, *cuts[cuts < self.end], self.end])]
+
+    def compared(self) -> tuple["Period", "Period"]:
+        """An earlier and a later stretch of the same length.
+
+        The later is a chosen period itself. A whole drive has nothing before it, so there it is
+        the last week, or the second half if that is shorter.
+        """
+        length = self.length if self.chosen else min(WEEK, self.length / 2)
+        if not self.chosen and length >= DAY:
+            length = length.floor("D")
+        middle = self.end - length
+        return Period(middle - length, middle), Period(middle, self.end)
+
+
+def choose(since: str | None, until: str | None, data: Period) -> Period:
+    """The period asked for, with an open end taken from the `data`. A date means its whole day.
+
+    >>> data = Period(pd.Timestamp("2024-01-01"), pd.Timestamp("2024-06-01"))
+    >>> choose("2024-03-25", "2024-03-31", data).length
+    Timedelta('7 days 00:00:00')
+    """
+    start = _moment(since) if since else None
+    end = _moment(until) + DAY * int(":" not in str(until)) if until else None
+    if start is None:
+        end = end or data.end
+        return Period(data.start if data.start < end else end - WEEK, end)
+    end = end or (data.end if start < data.end else start + WEEK)
+    if end <= start:
+        raise ValueError("until comes before since.")
+    return Period(start, end, chosen=True)
+
+
+def _moment(text: str) -> pd.Timestamp:
     try:
-        start = pd.to_datetime(str(since or "1900"), format="ISO8601")
-        end = pd.to_datetime(str(until or "2200"), format="ISO8601")
+        return pd.to_datetime(str(text), format="ISO8601").tz_localize(None)
     except ValueError as error:
         raise ValueError("Write since and until year first, as in 2024-03-25.") from error
-    if ":" not in str(until):
-        end += pd.Timedelta(days=1, microseconds=-1)
-    if end < start:
-        raise ValueError("until comes before since.")
-    return start, end
-
-
-def stretch_numbers(flagged: pd.Series, breaks: pd.Series, shortest: int = 3) -> pd.Series:
-    """Count from 1 the runs of at least `shortest` flagged rows, and give other rows 0."""
-    run = (flagged.ne(flagged.shift()) | breaks).cumsum()
-    long = flagged & (run.groupby(run).transform("size") >= shortest)
-    return (long & run.ne(run.shift())).cumsum().where(long, 0)
-
-
-def by_week(work: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
-    """Totals for the period, in the last row, and for each week before it.
-
-    `work` has `time`, `rings`, `hours` and `stretch`. With no start, the period is the last week.
-    """
-    last = min(end, work["time"].max().normalize() + pd.Timedelta(days=1, microseconds=-1))
-    if start.year == 1900:
-        start = last.normalize() - pd.Timedelta(days=6)
-    before = np.ceil((start - work["time"]) / WEEK).clip(lower=0)
-    table = (
-        work.groupby(before).apply(totals).reindex(np.arange(before.max(), -1, -1), fill_value=0)
-    )
-    return table.set_axis(
-        pd.Index([f"{start - k * WEEK:%Y-%m-%d}" for k in table.index], name="from")
-    )
-
-
-def totals(work: pd.DataFrame) -> pd.Series:
-    rings, hours = work[["rings", "hours"]].sum(min_count=1)
-    flagged = work["stretch"][work["stretch"] > 0].nunique()
-    return pd.Series({"rings built": rings, "boring hours": hours, "flagged stretches": flagged})
-
-
-def beside_earlier_weeks(weeks: pd.DataFrame) -> pd.DataFrame:
-    earlier = weeks.iloc[:-1]
-    columns = {f"from {weeks.index[-1]}": weeks.iloc[-1], "week before": earlier.tail(1).mean()}
-    return pd.DataFrame({**columns, "median of earlier weeks": earlier.median()}).round(1)

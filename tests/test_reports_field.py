@@ -1,0 +1,35 @@
+"""The report's zones and events against their targets, as benchmarks/reports.py measures them."""
+
+import runpy
+from types import SimpleNamespace
+
+import pytest
+from conftest import ROOT
+
+from tbmlib.data.slurry import slurry_log
+from tbmlib.data.tunnels import minute_shield_log
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("field")]
+measure = SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks/reports.py")))
+
+
+def test_twelve_zones_or_fewer_are_pure_on_each_guangzhou_drive():
+    table = measure.purities().filter(like="Guangzhou", axis=0)
+    assert len(table) == 2 and (table["zones"] <= 12).all() and (table["purity"] >= 0.92).all()
+
+
+@pytest.mark.parametrize("load", [slurry_log, minute_shield_log])
+def test_faults_are_flagged_and_a_clean_log_is_not(load):
+    log = load()
+    assert measure.clean_share(log) <= 0.05
+    assert ((measure.injected(log, places=10) >= 0.5).mean() >= 0.9).all()
+
+
+def test_the_week_of_19_april_2021():
+    last_day = measure.april(slurry_log()).query("start >= '2021-04-25'")
+    assert last_day["reason"].str.contains("Advance rate fell .* thrust rose .* to 35,").any()
+
+
+def test_yinsongs_collapses_are_met_more_often_than_by_chance():
+    row = measure.collapses().loc["all"]
+    assert row["collapses"] == 18 and row["met"] >= 12 and row["p"] < 0.05 and row["flagged"] < 0.15
