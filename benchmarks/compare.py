@@ -16,13 +16,11 @@ from pathlib import Path
 
 import baselines
 import expert
+import field_log
 import numpy as np
 import pandas as pd
 
-import tbmlib
 from tbmlib.cache.jobs import run_jobs, worker_count
-from tbmlib.data.download import fetch, unpack
-from tbmlib.data.sources import SLURRY
 from tbmlib.ground import boosting, components, metrics, models, perturbation, tuning
 from tbmlib.notebook.inputs import load_log, load_rings
 from tbmlib.notebook.parameters import BUDGETS
@@ -33,18 +31,6 @@ PAPER_NOTEBOOKS = [str(number) for number in (*range(11, 18), *range(21, 28))]
 SIDES = ("baseline", "expert", "tbmlib")
 REPEATS, EPOCHS, FOLD_FITS_PER_CORE = 3, 15, 40
 N_TRAIN, OTHER_SIZES, AMPLITUDES = 150, (50, 100, 200, 250), (0.05, 0.1, 0.15, 0.2)
-
-
-def unpack_field_log(folder):
-    folder.mkdir()
-    for name, content in unpack(fetch(SLURRY), SLURRY).items():
-        (folder / name).write_bytes(content)
-    return folder
-
-
-def read_field_log(folder):
-    columns = {ours: theirs for theirs, ours in expert.LOG_COLUMNS.items()}
-    return tbmlib.read_log(folder, columns, {"torque": "MN*m"})
 
 
 def windows_of(drive, arm, size, seed):
@@ -140,7 +126,7 @@ def read_case(folder, pool):
     experts = partial(expert.read_log, each=partial(pool.map, chunksize=16))
     return [
         lambda read=read: read(folder)["torque"].mean()
-        for read in (baselines.read_log, experts, read_field_log)
+        for read in (baselines.read_log, experts, field_log.read)
     ]
 
 
@@ -164,7 +150,7 @@ def timed(case, ways, scratch, repeats):
 
 def main(scratch, pool, budget_name="full"):
     budget, repeats = BUDGETS[budget_name], REPEATS if budget_name == "full" else 1
-    log_folder = unpack_field_log(scratch / "log")  # first, so that no download is timed
+    log_folder = field_log.write(scratch / "log")  # first, so that no download is timed
     train, test = components.prepare(load_rings("field"))
     run = [sys.executable, "-m", "tbmlib", "run", "--data", "field", "--budget", budget_name]
     cold_run = partial(subprocess.run, run + PAPER_NOTEBOOKS, check=True)

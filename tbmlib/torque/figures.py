@@ -29,7 +29,7 @@ from tbmlib.torque.subseries import N_LABELS, label_counts
 MAPE = "MAPE of a subseries (%)"
 LABEL_ERRORS = {
     "mape": "Mean test MAPE (%)",
-    "excess": "Mean test MAPE less the last minute's (points)",
+    "excess": "Mean test MAPE less that of\nthe last minute (points)",
 }
 COLOURS = {IMBALANCED: BLUE, BALANCED: ORANGE, PERSISTENCE: GREY}
 
