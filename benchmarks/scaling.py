@@ -24,7 +24,6 @@ from tbmlib.notebook.parameters import BUDGETS
 HERE = Path(__file__).resolve().parent
 BUDGET = sys.argv[1] if sys.argv[1:] else "full"
 SIZES, FILES = ((1, 10), None) if BUDGET == "full" else ((1,), 30)
-TRAINING_END = "2021-03-02 05:04"  # of the torque paper's 150 subseries
 
 
 def write_inputs(scratch):
@@ -32,7 +31,8 @@ def write_inputs(scratch):
     from tbmlib.data.simulate import simulate_rings
 
     files = list(field_log.write(scratch / "log1", FILES).iterdir())
-    training = field_log.read(scratch / "log1")[:TRAINING_END]
+    whole = field_log.read(scratch / "log1")
+    training = whole.head(len(whole) // 2)
     for size in SIZES:
         log = pd.concat(training.shift(365 * k, freq="D") for k in range(size))
         rings = pd.concat(simulate_rings(k).eval(f"drive = drive + {2 * k}") for k in range(size))
