@@ -19,6 +19,8 @@ Case = tuple[Any, int, int]  # arm, training size, seed
 
 
 class Run(NamedTuple):
+    """What one network gives: its forecasts, and its validation loss after each epoch."""
+
     forecast: np.ndarray
     validation_loss: np.ndarray
 
@@ -86,7 +88,7 @@ def score_arms(
 def score_sizes(
     subseries: Subseries, sizes: Sequence[int], settings: Settings, n_seeds: int
 ) -> pd.DataFrame:
-    """The same for each training size, on the subseries that none of them trains on."""
+    """The MAPE for each training size and seed, on the subseries that no size trains on."""
     scores = _score(subseries, list(product([IMBALANCED], sizes, range(n_seeds))), settings)
     return scores[scores["subseries"] >= max(sizes)]
 
