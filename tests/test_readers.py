@@ -75,11 +75,39 @@ FORMS = {
     ),
     "reversed and repeated": text([H, *BODY[::-1], H, *BODY[:2]]),
     "date and time apart": text([["Date", *H], *([*r[0].split(), *r[1:]] for r in BODY)]),
+    "a stray quote": text([[*H, "Note"], *([*r, "x"] for r in BODY)]).replace(",x", ',"x', 1),
+    "a remark of two lines": text([[*H, "Note"], *([*r, "a,\nb"] for r in BODY)]),
+    "a remark left off": text([[*H, "Note"], [*BODY[0], "x"], *BODY[1:]]),
+    "one trailing separator": text([H, *BODY[:3], [*BODY[3], ""], *BODY[4:]]),
+    "no last line end": text(rows()).rstrip(),
+    "padded with nulls": text(rows()) + 300 * "\0",
+    "units above": text([["", "kN·m", "kN", "rpm", "mm/min", ""], *rows()]),
+    "groups above": text(
+        [
+            ["", "Cutterhead", "Propulsion", "Cutterhead", "Advance", ""],
+            *rows(["Time", "Torque", "Thrust", "Speed", "Rate", "Ring"]),
+        ]
+    ),
+    "two languages": text([CHINESE, *rows()]),
+    "means": text(
+        rows(["time", "刀盘扭矩均值", "ThrustAvg", "cutter speed", "tunneling speed", "ring"])
+    ),
+    "told by the unit": text(
+        rows(["time", "CH.Trq", "Thrust (actual)", "Speed [rpm]", "Penetration (mm/min)", "ring"])
+    ),
     **{
         form: text(rows(time=form))
         for form in (
             "%d/%m/%Y %H:%M:%S",
             "%m/%d/%y %I:%M:%S %p",
+            "%d-%b-%y %H:%M:%S",
+            "%a, %d %b %Y %H:%M:%S GMT",
+            "%Y-%m-%d %H:%M:%S CEST",
+            "%Y-%m-%d %H:%M:%S CST",
+            "%Y-%m-%d %H:%M:%S UTC+8",
+            "%Y-%m-%d_%H-%M-%S",
+            "%Y%m%dT%H%M%SZ",
+            "%Y年%m月%d日%H时%M分%S秒",
             "%d.%m.%Y, %H:%M:%S",
             "%Y/%m/%d %H:%M:%S",
             "%d %b %Y %H:%M:%S",
@@ -121,11 +149,11 @@ def test_windows_1252_and_a_named_encoding(save):
 def test_excel_parquet_folders_and_globs(tmp_path, save):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         CLEAN.to_excel(book, sheet_name="Log", startrow=2)
-        (2 * CLEAN).to_excel(book, sheet_name="Double")
+        (2 * CLEAN).iloc[:, :4].to_excel(book, sheet_name="Double")
     CLEAN[2:].to_parquet(tmp_path / "late.parquet")
     save(rows()[:5], "early.csv")
     same(read_log(tmp_path / "book.xlsx"))
-    same(read_log(tmp_path / "book.xlsx", sheet="Double"), 2 * CLEAN)
+    same(read_log(tmp_path / "book.xlsx", sheet="Double"), 2 * CLEAN.iloc[:, :4])
     same(read_log(tmp_path / "*l*.[cp]*"))
     assert read_log(tmp_path).attrs["counts"] == {
         "rows read": 14,
@@ -169,9 +197,10 @@ def test_doubtful_numbers_need_the_argument(save):
 )
 def test_other_torques_are_never_taken(header, save):
     path = save(rows(["Time", header, *ENGLISH[2:]]))
-    with pytest.raises(ValueError, match="cutterhead's torque") as error:
+    with pytest.raises(ValueError, match=r"columns=\{'torque': \.\.\.\}") as error:
         read_log(path)
-    assert f"columns={{'torque': {header!r}}}" in str(error.value)
+    assert repr(header) in str(error.value)  # it is listed, but never proposed
+    same(read_log(path, {"torque": header}, {"torque": "kN*m"}))
 
 
 @pytest.mark.parametrize(
@@ -223,7 +252,7 @@ def test_wild_rows_are_counted_and_shown(save, caplog):
         "rows read": 6,
         "not a number: torque": 1,
         "blanked: impossible torque": 1,
-        "blanked: impossible thrust": 1,
+        "blanked: lost signal in thrust": 1,
         "dropped: no torque": 2,
         "rows kept": 4,
     }
@@ -244,7 +273,7 @@ def test_a_footer_after_many_blocks_loses_and_repeats_nothing(save):
 
 def test_too_many_rows_are_refused_before_reading(save, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 5)
-    monkeypatch.setattr(table, "_chunks", None)
+    monkeypatch.setattr(table, "_read_file", None)
     with pytest.raises(ValueError, match="more than 5 rows"):
         read_log(save(rows()))
 

@@ -1,71 +1,118 @@
 """The ground of each ring, from a geologist's table of intervals or of boreholes."""
 
-from collections.abc import Collection, Sequence
+import re
 
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.files import Source
-from tbmlib.data.exports.table import Options, read_table
+from tbmlib.data.classes import class_key
+from tbmlib.data.exports.account import Account, Options
+from tbmlib.data.exports.header import Job
+from tbmlib.data.exports.table import Source, Table, read_table
 
 ENDS = ("from", "to", "from_ring", "to_ring", "from_chainage", "to_chainage")
-FORMS = (
-    "A table of labels needs `ground`, and either `from ring` and `to ring`, or `from chainage` "
-    "and `to chainage`, or a borehole's `ring` or `chainage`."
-)
+LABELS = Job(["ground"], ("drive", "ring", "chainage", "radius", *ENDS), [["ground"]])
 
 
 def label_rings(
-    rings: pd.DataFrame, labels: Source, radius: float | None, options: Options
+    rings: pd.DataFrame, labels: Source, radius: float | None, options: Options, account: Account
 ) -> pd.Series:
     """Each ring's label, or a missing one where the table does not reach."""
-    wanted = ("ground", "drive", "ring", "chainage", "radius", *ENDS)
-    table = read_table(labels, wanted, options, _select).rows.dropna(subset="ground")
-    axes = [axis for axis in ("chainage", "ring") if axis in rings]
-    if {"from", "to"} <= set(table):
-        if len(axes) > 1:
-            raise ValueError(f"`from` and `to` could be rings or chainages. {FORMS}")
-        table = table.rename(columns={end: f"{end}_{axis}" for end in ENDS[:2] for axis in axes})
-    intervals = [axis for axis in axes if {f"from_{axis}", f"to_{axis}"} <= set(table)]
-    usable = intervals or [axis for axis in axes if axis in table]
-    if not usable:
-        raise ValueError(f"{FORMS} The rings have: {', '.join(axes) or 'neither'}.")
-    axis = usable[0]
-    if not intervals:
-        if radius is None and "radius" not in table and axis == "chainage":
+    table = read_table(labels, LABELS, options)
+    table.drop(table.rows["ground"].isna(), "no ground")
+    axis, ends = _axis(table, [axis for axis in ("chainage", "ring") if axis in rings])
+    rows, boreholes, reach = table.rows, len(ends) == 1, 0.0
+    if boreholes:
+        if radius is None and "radius" not in rows and axis == "chainage":
             raise ValueError("Boreholes need a `radius` column, or radius= in metres.")
-        reach = table.get("radius", 0) if radius is None else radius
-        table = table.assign(
-            **{f"from_{axis}": table[axis] - reach, f"to_{axis}": table[axis] + reach}
-        )
-    ends = table[[f"from_{axis}", f"to_{axis}"]]
-    if ends.isna().any(axis=None):
-        raise ValueError(
-            f"A label, {table['ground'][ends.isna().any(axis=1)].iloc[0]}, has no place."
-        )
-    table = table.assign(low=ends.min(axis=1), high=ends.max(axis=1))
+        reach = rows.get("radius", 0) if radius is None else radius
+        if (rows.groupby([*rows.filter(["drive"]), axis])["ground"].nunique() > 1).any():
+            raise ValueError(
+                f"The labels give one {axis} several grounds, as a borehole's log does by depth. "
+                "Keep only the row at the depth of the tunnel, for one drive."
+            )
+    low, high = (
+        end(rows[ends], axis=1, skipna=False) for end in (pd.DataFrame.min, pd.DataFrame.max)
+    )
+    rows = rows.assign(low=low - reach, high=high + reach)
+    for label in rows["ground"][rows["low"].isna()]:
+        raise ValueError(f"A label, {label}, has no readable place or radius. Fill that in.")
 
+    by_drive = "drive" in rows and rows["drive"].notna().any()
+    if by_drive and "drive" not in rings and rows["drive"].nunique() > 1:
+        raise ValueError(
+            "The labels are for several drives, and the rings name none. Name theirs with "
+            "columns={'drive': ...}, or keep only this drive's labels."
+        )
     codes = np.full(len(rings), -1)
-    drives = rings["drive"].astype(str).str.casefold() if "drive" in rings else np.zeros(len(rings))
-    for drive, rows in rings.groupby(drives).indices.items():
-        own = table
-        if "drive" in table and "drive" in rings:
-            own = table[table["drive"].astype(str).str.casefold() == drive]
-        codes[rows] = _place(rings[axis].to_numpy(float)[rows], own, boreholes=not intervals)
+    drives = rings["drive"].astype(object).map(class_key) if "drive" in rings else codes * 0
+    for drive, numbers in rings.groupby(drives).indices.items():
+        own = rows
+        if by_drive and "drive" in rings:
+            own = rows[rows["drive"].astype(object).map(class_key) == drive]
+        codes[numbers] = _place(rings[axis].to_numpy(float)[numbers], own, boreholes)
     if (codes < 0).all():
         raise ValueError(
-            f"No ring lies within the labels: their {axis} runs from {table['low'].min():g} to "
-            f"{table['high'].max():g}, and the rings' from {rings[axis].min():g} to "
-            f"{rings[axis].max():g}."
+            f"No ring lies within the labels: their {axis} runs from {rows['low'].min():g} to "
+            f"{rows['high'].max():g}, and the rings' from {rings[axis].min():g} to "
+            f"{rings[axis].max():g}. Check that both have the same origin, unit and drive."
         )
-    ground = pd.Categorical.from_codes(codes, table["ground"].cat.categories)
-    return pd.Series(ground, rings.index)
+    used = {"ground", "drive", *ends, *["radius"] * (boreholes and radius is None)}
+    for name in table.account.headers.keys() - used:
+        table.account.unused[f"column {table.account.headers[name]}"] = "not needed for this"
+    table.account.counts["rings that have none"] = int((codes < 0).sum())
+    account.add(table.account, "labels: ")
+    if "ground" in account.headers:
+        account.unused[f"column {account.headers['ground']}"] = "labels= gives the ground"
+    account.headers["ground"] = table.account.headers["ground"]
+    return pd.Series(pd.Categorical.from_codes(codes, rows["ground"].cat.categories), rings.index)
 
 
-def _select(found: Collection[str], header: Sequence[str]) -> Collection[str]:
-    if "ground" not in found:
-        raise ValueError(f"{FORMS} This has: {', '.join(header)}.")
-    return found
+def _axis(table: Table, axes: list[str]) -> tuple[str, list[str]]:
+    """Whether the labels go by ring or by chainage, and the columns that say where they lie."""
+    rows, headers = table.rows, table.account.headers
+    forms = [(axis, [f"from_{axis}", f"to_{axis}"]) for axis in ("chainage", "ring")]
+    if {"from", "to"} <= set(rows):
+        plan, ends = table.plans[0], ["from", "to"]
+        naming = {
+            axis: f"label_columns={dict(zip(names, map(headers.get, ends), strict=True))}"
+            for axis, names in forms
+        }
+        words = " ".join(text for heading in plan.headings for text in heading.spellings)
+        metres = plan.headings[plan.positions["from"]].meaning.unit or (rows[ends] % 1 > 0).any(
+            axis=None
+        )
+        if {"chainage", "ring"} & set(rows) or re.search("(?i)depth|bore|hole|深|孔", words):
+            raise ValueError(
+                "`from` and `to` seem to be depths in boreholes, and a depth is not a chainage. "
+                "Keep each borehole's row at the tunnel's depth, without them. If they do run "
+                f"along the tunnel, pass {naming['chainage']}."
+            )
+        if len(axes) > 1 and not metres:
+            raise ValueError(
+                f"`from` and `to` could be rings or chainages. Pass {' or '.join(naming.values())}."
+            )
+        forms.append(("chainage" if metres or axes == ["chainage"] else "ring", ends))
+    forms += [("chainage", ["chainage"]), ("ring", ["ring"])]
+    forms = [(axis, ends) for axis, ends in forms if set(ends) <= set(rows)]
+    for axis, ends in forms:
+        if axis == "ring" and (rows[ends] % 1 > 0).any(axis=None):
+            raise ValueError(
+                "The labels' rings are not whole numbers. If they are metres, name them as "
+                "from_chainage and to_chainage, or as chainage, with label_columns=."
+            )
+        if axis in axes:
+            return axis, ends
+    if forms:
+        raise ValueError(
+            f"The labels go by {forms[0][0]}, which the rings lack, and metres are not ring "
+            f"numbers. Name the rings' column with columns={{{forms[0][0]!r}: ...}}."
+        )
+    raise ValueError(
+        "A table of labels needs from_ring and to_ring, or from_chainage and to_chainage, or a "
+        "borehole's ring or chainage. Name them, as in label_columns={'from_ring': ..., 'to_ring': "
+        f"...}}. There are {[heading.text for heading in table.plans[0].headings[:20]]}."
+    )
 
 
 def _place(position: np.ndarray, table: pd.DataFrame, boreholes: bool) -> np.ndarray:
@@ -82,7 +129,8 @@ def _place(position: np.ndarray, table: pd.DataFrame, boreholes: bool) -> np.nda
             nearest[within] = distance[within]
         elif (clash := within & inside & (codes != code)).any():
             raise ValueError(
-                f"Two intervals of different ground overlap at {position[clash][0]:g}."
+                f"Two intervals of different ground overlap at {position[clash][0]:g}. "
+                "Correct one of them in the table."
             )
         inside |= within & (position != (high if rising else low))
         codes[within] = code

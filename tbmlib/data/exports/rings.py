@@ -1,19 +1,23 @@
 """One row for each ring, from a ring report or from a log."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.files import Source
+from tbmlib.data.exports.account import Options
+from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.labels import label_rings
-from tbmlib.data.exports.names import COLUMNS, which_column
-from tbmlib.data.exports.table import Options, Table, blank, check_sizes, read_table
+from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.physics import MOVING, check_readings
+from tbmlib.data.exports.table import Source, Table, read_table
 from tbmlib.data.mechanics import FEATURE_UNITS, SENSORS, ring_features
 
 PLACES = ("drive", "ring", "chainage", "time")
 READY_MADE = ("PR", "MF", "MT", "FPI", "TPI", "SE")
+SHORTEST_RING = pd.Timedelta("10min"), 0.1  # in time, and in metres
 
 
 def read_rings(
@@ -24,51 +28,62 @@ def read_rings(
     *,
     labels: Source | None = None,
     radius: float | None = None,
-    sheet: str | int = 0,
+    label_columns: Mapping[str, str | None] | None = None,
+    label_units: Mapping[str, str] | None = None,
+    label_sheet: str | int | None = None,
+    sheet: str | int | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
+    yearfirst: bool | None = None,
     decimal: str | None = None,
+    timezone: str | None = None,
 ) -> pd.DataFrame:
     """Rings in drive order, with those of the ten features that the files allow.
 
     `diameter`, in metres, is needed for MF, MT and SE. `labels` is a table of intervals or of
-    boreholes, which reach `radius` either way. The other arguments are as for `read_log`.
+    boreholes, which reach `radius` either way. The other arguments, and the account in `attrs`,
+    are as for `read_log`. Those that start with `label_` are for the table of labels.
+
+    >>> report = pd.DataFrame(
+    ...     {"Ring": [2, 1, 3], "RPM": [-1.5, 1.0, 2.0], "Advance rate (m/h)": [1.8, 1.8, 1.2]}
+    ... )
+    >>> mapped = pd.DataFrame({"From": [1, 3], "To": [2, 9], "Strata": ["clay", "rock"]})
+    >>> read_rings(report, labels=mapped, label_columns={"ground": "Strata"})
+       ring  CRS    AR    PR ground
+    0     1  1.0  30.0  30.0   clay
+    1     2  1.5  30.0  20.0   clay
+    2     3  2.0  20.0  10.0   rock
     """
     if diameter is not None and not 0.3 <= diameter <= 25:
         raise ValueError(f"diameter is {diameter}. Give it in metres, from 0.3 to 25.")
-    options = Options(columns or {}, units or {}, sheet, encoding, dayfirst, decimal)
-    wanted = (*PLACES, "date", "ground", *SENSORS, *READY_MADE)
-    table = read_table(path, wanted, options, partial(_select, diameter))
-    measured = [name for name in (*SENSORS, *READY_MADE) if name in table.rows]
-    for name in table.rows.columns.intersection([*PLACES, "ground"]):
-        if table.rows[name].isna().all():
-            table.rows = table.rows.drop(columns=name)
-    if "ring" in table.rows:
-        table.drop(table.rows["ring"].isna(), "no ring number")
-    table.drop(table.rows[measured].isna().all(axis=1), "no readings")
-    _drop_repeats(table)
+    options = Options(
+        columns or {}, units or {}, sheet, encoding, dayfirst, yearfirst, decimal, timezone
+    )
+    values, watched = (*SENSORS, *READY_MADE), (*SENSORS[:4], "ring")
+    needs = [["torque", *values]]
+    job = Job(values, (*PLACES, "date", "ground"), needs, watched, partial(_derived, diameter))
+    table = read_table(path, job, options)
+    _keep_boring(table)
 
-    moving = table.rows.filter(["torque", "rpm", "advance_rate", "MT", "PR"])
-    boring = ~(moving <= 0).any(axis=1)
-    wild = check_sizes(table, boring, options)
-    table.drop(~boring, "standstill")
-    pressures = wild.filter(like="pressure")
-    blank(table, pressures.loc[table.rows.index])
-    table.drop(wild.drop(columns=list(pressures)).any(axis=1)[table.rows.index], "impossible value")
-    if {"advance_rate", "rpm"} <= set(measured):
-        depth = table.rows["advance_rate"] / table.rows["rpm"]
-        table.drop(depth > COLUMNS["PR"].possible[1], "impossible penetration")
-    if table.rows.empty:
-        raise ValueError(f"No row of boring is left: {dict(table.counts)}.")
-
-    means = _one_row_each(table, measured)
+    measured = [name for name in values if name in table.rows]
+    means = _by_ring(table, measured) if "ring" in table.rows else _in_drive_order(table)
     features = _features(means, diameter).dropna(axis=1, how="all")
+    if features.empty:
+        raise ValueError("Thrust and torque alone give no feature. Pass diameter=, in metres.")
     rings = pd.concat([means.filter(PLACES), features, means.filter(["ground"])], axis=1)
     if labels is not None:
-        rings["ground"] = label_rings(rings, labels, radius, Options(decimal=decimal))
+        own = {"columns": label_columns or {}, "units": label_units or {}, "sheet": label_sheet}
+        theirs = replace(options, **own, prefix="label_")  # type: ignore[arg-type]
+        rings["ground"] = label_rings(rings, labels, radius, theirs, table.account)
     for name in rings.select_dtypes("category"):
         rings[name] = rings[name].cat.remove_unused_categories()
-    return table.report(rings)
+    return table.account.attach(rings)
+
+
+def _derived(diameter: float | None, found: Collection[str]) -> list[str]:
+    """Features are worked out afresh where possible, since a file seldom gives their units."""
+    sensors = pd.DataFrame(1.0, [0], [name for name in SENSORS if name in found])
+    return list(ring_features(sensors, diameter))
 
 
 def _features(means: pd.DataFrame, diameter: float | None) -> pd.DataFrame:
@@ -79,38 +94,103 @@ def _features(means: pd.DataFrame, diameter: float | None) -> pd.DataFrame:
     return features.combine_first(means.filter(READY_MADE)).filter(list(FEATURE_UNITS))
 
 
-def _select(diameter: float | None, found: Collection[str], header: Sequence[str]) -> list[str]:
-    """Features are worked out afresh where possible, since a file seldom gives their units."""
-    sensors = pd.DataFrame(1.0, [0], [name for name in SENSORS if name in found])
-    derived = set(ring_features(sensors, diameter))
-    if not derived and not set(found) & set(READY_MADE):
-        if len(sensors.columns):
-            raise ValueError("Thrust and torque alone give no feature without diameter=.")
-        raise which_column("torque", "No column is a sensor or a feature that we know.", header)
-    return [name for name in found if name not in derived]
+def _keep_boring(table: Table) -> None:
+    boring, wild = check_readings(table)
+    dead = [name for name in MOVING if name in table.rows and not (table.rows[name] > 0).any()]
+    for name in [name for name in wild if name.endswith("pressure")]:
+        table.blank(name, wild.pop(name) & boring, f"impossible {name}")
+    table.rows = table.rows.assign(still=~boring, wild=np.any([~boring, *wild.values()], axis=0))
+    table.drop_empty_columns()
+    # Totals and means under a table have no place in the drive.
+    for name in [name for name in ("ring", "chainage", "time") if name in table.rows][:1]:
+        if (placeless := table.rows[name].isna()).mean() < 0.5 or name == "ring":
+            table.drop(placeless, "no ring number" if name == "ring" else f"no {name}")
+    table.drop(table.rows.filter([*SENSORS, *READY_MADE]).isna().all(axis=1), "no readings")
+    if not table.rows.empty:
+        _drop_repeats(table)
+        table.drop(table.rows["still"], "standstill")
+        table.drop(table.rows["wild"], "impossible value")
+    if {"advance_rate", "rpm"} <= set(table.rows):
+        depth = table.rows["advance_rate"] / table.rows["rpm"]
+        table.drop(depth > COLUMNS["PR"].possible[1], "impossible penetration")
+    if table.rows.empty:
+        raise ValueError(
+            f"No row of boring is left: {dict(+table.account.counts)}."
+            + "".join(f" If {n} was not logged, pass columns={{{n!r}: None}}." for n in dead)
+        )
+    if "time" in table.rows:
+        table.account.counts["with no readable time"] = table.rows["time"].isna().sum()
+
+
+def _has_clock(rows: pd.DataFrame) -> bool:
+    times = rows["time"].dropna() if "time" in rows else None
+    return times is not None and (times != times.dt.normalize()).any()
 
 
 def _drop_repeats(table: Table) -> None:
     """Equal values alone never make a repeat: a steady machine logs those all day."""
     rows = table.rows
-    keys = [name for name in rows if name != "file"]
-    if "time" in rows and (rows["time"] != rows["time"].dt.normalize()).any():
+    keys = [name for name in rows if name != "sheet"]
+    if _has_clock(rows):
         table.drop(rows.duplicated(keys) & rows["time"].notna(), "repeated")
     elif "ring" in rows or "chainage" in rows:
         occurrence = rows.groupby(list(rows), dropna=False).cumcount()
         table.drop(rows[keys].assign(occurrence=occurrence).duplicated(), "repeated")
+    else:  # only a whole sheet can be known for a copy
+        sums = pd.util.hash_pandas_object(rows[keys], index=False).groupby(rows["sheet"]).sum()
+        table.drop(rows["sheet"].map(sums.duplicated()), "repeated")
 
 
-def _one_row_each(table: Table, measured: list[str]) -> pd.DataFrame:
+def _drives(rows: pd.DataFrame) -> list[pd.DataFrame]:
+    return [own for _, own in rows.groupby("drive", dropna=False)] if "drive" in rows else [rows]
+
+
+def _two_drives(problem: str) -> ValueError:
+    return ValueError(
+        f"{problem}, as if there were several drives. If each file or sheet is one, pass "
+        "columns={'drive': 'file'}. Otherwise name the column that tells them apart in its "
+        "place, or read each drive alone."
+    )
+
+
+def _in_drive_order(table: Table) -> pd.DataFrame:
+    """Without ring numbers each row is a ring, in the order of its time or its chainage."""
+    rows, advice = table.rows, table.options.advice
+    drives = _drives(rows)
+    for k, own in enumerate(drives):
+        keys = ["time"] if "time" in own and own["time"].notna().all() else []
+        if "chainage" in own and not (keys and _has_clock(own)):
+            dated = own.sort_values(keys, kind="stable")
+            steps = np.sign(dated["chainage"].groupby(dated["sheet"]).diff())
+            way = steps.sum() or np.nansum(np.diff(dated["chainage"]))
+            if steps.abs().sum() > 20 and abs(way) < steps.abs().sum() / 3 and not keys:
+                raise ValueError(
+                    "The chainage neither rises nor falls, so the way of the drive is unknown. "
+                    f"Sort the rows in drive order, or name a {advice('columns', 'drive')}."
+                )
+            if own["chainage"].duplicated().mean() > 0.3 and own["sheet"].nunique() > 1:
+                raise _two_drives("Chainages come again, with other values")
+            own, keys = own.assign(along=own["chainage"] * (np.sign(way) or 1)), [*keys, "along"]
+        drives[k] = own = own.sort_values(keys, kind="stable")
+        for name, shortest in zip(("time", "chainage"), SHORTEST_RING, strict=True):
+            places = own.get(name, pd.Series()).dropna().drop_duplicates().sort_values()
+            if len(places) > 2 and (gap := places.diff().median()) < shortest:
+                apart = f"{gap.total_seconds():g} s" if name == "time" else f"{gap:.3g} m"
+                raise ValueError(
+                    f"The rows are {apart} apart, so they are readings and not rings. Name the "
+                    f"ring numbers with {advice('columns', 'ring')}, or use read_log. If each row "
+                    f"is a ring after all, name the unit or pass {advice('columns', name, None)}."
+                )
+    return pd.concat(drives, ignore_index=True)
+
+
+def _by_ring(table: Table, measured: list[str]) -> pd.DataFrame:
     rows = table.rows
     drive = [name for name in ("drive",) if name in rows]
-    if "ring" not in rows:
-        order = [*drive, "time"] if "time" in rows and rows["time"].notna().all() else drive
-        return rows.sort_values(order, kind="stable").reset_index(drop=True)
     keys = [*drive, "ring"]
-    _refuse_restarts(
-        rows.sort_values([*drive, "time", "ring"] if "time" in rows else drive, kind="stable"), keys
-    )
+    _refuse_false_rings(table, keys)
+    for own in _drives(rows):
+        _refuse_twins(own, measured, "drive" in table.options.columns)
     how = dict.fromkeys(measured, "mean") | {"chainage": "median", "time": "max"}
     groups = rows.groupby(keys, dropna=False)
     means = groups.agg({name: way for name, way in how.items() if name in rows})
@@ -118,18 +198,54 @@ def _one_row_each(table: Table, measured: list[str]) -> pd.DataFrame:
         votes = rows.dropna(subset="ground").groupby([*keys, "ground"], dropna=False).size()
         winners = votes.sort_values(kind="stable").reset_index("ground")["ground"]
         means["ground"] = winners[~winners.index.duplicated(keep="last")]
-    table.counts["merged: readings of the same ring"] = len(rows) - len(means)
-    means = means.reset_index()
+    table.account.counts["merged: readings of the same ring"] = len(rows) - len(means)
+    drives = _drives(means.reset_index())
+    for k, own in enumerate(drives):
+        if "time" in own and len(own) > 4 and (own["time"].diff()[1:] < pd.Timedelta(0)).all():
+            drives[k] = own[::-1]  # it counts its rings down
+    means = pd.concat(drives, ignore_index=True)
     return means.astype({"ring": int}) if (means["ring"] % 1 == 0).all() else means
 
 
-def _refuse_restarts(rows: pd.DataFrame, keys: list[str]) -> None:
+def _refuse_false_rings(table: Table, keys: list[str]) -> None:
+    rows, advice = table.rows, table.options.advice
+    sizes = rows.groupby(keys, dropna=False).size()
+    times = rows["time"].sort_values() if "time" in rows else None
+    slow = times is not None and times.diff().median() >= 3 * SHORTEST_RING[0]
+    slow |= times is not None and times.max() - times.min() > pd.Timedelta("7D")
+    unset = rows["ring"].nunique() == 1 and (rows["ring"].iloc[0] <= 0 or slow or times is None)
+    if (rows["ring"] % 1 != 0).mean() > 0.3:
+        problem = "is not whole numbers, and metres are not ring numbers"
+    elif sizes.max() >= 10 and (unset or (sizes == 1).mean() > 0.8):
+        problem = f"stays at {np.ravel(sizes.idxmax())[-1]} for {sizes.max()} rows, as if never set"
+    else:
+        return
+    raise ValueError(
+        f"{table.account.headers['ring']!r}, taken for the ring, {problem}. Pass "
+        f"{advice('columns', 'ring', None)} to take each row for a ring, or name another column."
+    )
+
+
+def _refuse_twins(rows: pd.DataFrame, measured: list[str], one_drive: bool) -> None:
     """Two drives that are both numbered from 1 must not be averaged into one."""
-    visits = rows.loc[rows["ring"].diff() != 0, keys]
-    again, falls = visits.duplicated(), np.diff(visits["ring"]) < 0
-    # Shuffled readings come back to a ring too, but fall back at every other step.
-    if again.sum() >= 5 and falls.sum() < again.sum() / 4:
-        raise ValueError(
-            f"The ring numbers start again at {visits['ring'][again].iloc[0]:g}, with new values. "
-            "If there are several drives, read each alone, or give columns={'drive': ...}."
-        )
+    low, high = (rows.groupby("ring")[measured].agg(end) for end in ("min", "max"))
+    differ = (high - low > 0.01 * high.abs()).any(axis=1)  # by more than rounding
+    enough, timed = np.clip(len(differ), 2, 3), "time" in rows
+    if differ.sum() < enough:
+        return
+    rows = rows[rows["ring"].map(differ)]
+    ring = (rows.dropna(subset="time").sort_values(["time", "ring"]) if timed else rows)["ring"]
+    visits = ring[ring.diff() != 0]
+    # A counter may flicker between two rings. Shuffled rows come back too, but turn at every step.
+    again = visits[visits.duplicated() & (visits != visits.shift(2))]
+    turns = min((visits.diff() < 0).sum(), (visits.diff() > 0).sum())
+    if again.nunique() >= enough and (timed or turns < len(again) / 4 + 1):
+        raise _two_drives(f"The ring numbers start again at {again.iloc[0]:g}, with new values")
+    sheets = rows.groupby("ring")["sheet"].agg(["min", "max", "size"])
+    if sheets.query("min < max").value_counts(["min", "max"]).max() >= enough:
+        raise _two_drives("Two files or sheets have the same rings, with other values")
+    pairs = sheets["size"].max() == 2 and len(sheets) > max(4, 0.3 * len(differ))
+    gap = rows.groupby("ring")["time"].diff().abs().median() if timed else pd.NaT
+    if pairs and not one_drive and not pd.Timedelta(0) < gap < SHORTEST_RING[0]:
+        error = _two_drives("The rings come in pairs, with other values")
+        raise ValueError(f"{error} If a pair is two readings, pass columns={{'drive': None}}.")

@@ -1,16 +1,14 @@
-"""The reader under `read_log` and `read_rings`: any files to one frame, in our names and units."""
+"""The reader under the others: any files to one frame, in our names and units."""
 
-import csv
-import logging
-import re
+import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import accumulate, groupby, takewhile
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeAlias
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -18,239 +16,255 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbmlib.data.exports import names
-from tbmlib.data.exports.cells import (
-    BLANKS,
-    Numbers,
-    Times,
-    day_comes_first,
-    read_labels,
-    read_times,
-)
-from tbmlib.data.exports.files import Sheet, Source, find_files, open_sheet
+from tbmlib.data.exports.account import Account, Options
+from tbmlib.data.exports.cells import read_labels, read_numbers
+from tbmlib.data.exports.files import File, Paths, unpack
+from tbmlib.data.exports.header import BLANKS, Head, Headers, Job, Plan, is_datum, mostly_data
 from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.sheets import Sheet, frame_sheet, open_sheets
+from tbmlib.data.exports.times import read_times
 
 MAX_ROWS = 60_000_000
-CHUNK_ROWS = 200_000
+SUMMARY = r"(?i)^\s*((sub|grand )?totals?|sum|mean|average|avg|max|min|[合总小]计|平均值?)\W*$"
+Source: TypeAlias = Paths | pd.DataFrame
 
 
-@dataclass(frozen=True)
-class Options:
-    """What a user can say about the files. See docs/your-data.md."""
+class Part(NamedTuple):
+    """A sheet that has been read."""
 
-    columns: Mapping[str, str | None] = field(default_factory=dict)
-    units: Mapping[str, str] = field(default_factory=dict)
-    sheet: str | int = 0
-    encoding: str | None = None
-    dayfirst: bool | None = None
-    decimal: str | None = None
+    name: str
+    plan: Plan
+    semicolons: bool
+    cells: pa.Table
 
 
 @dataclass
 class Table:
-    rows: pd.DataFrame  # with `file`, the number of the file that each came from
-    headers: dict[str, str]  # ours to the files'
-    all_headers: Sequence[str]
-    counts: Counter[str]
+    rows: pd.DataFrame  # with `sheet`, the number of the one that each came from
+    sheets: Sequence[str]
+    plans: Sequence[Plan]  # of each sheet
+    options: Options
+    account: Account
 
     def drop(self, unwanted: pd.Series | np.ndarray, reason: str) -> None:
         if unwanted.any():
-            self.counts[f"dropped: {reason}"] += int(unwanted.sum())
+            self.account.counts[f"dropped: {reason}"] += int(unwanted.sum())
             self.rows = self.rows[~unwanted]
 
-    def report(self, result: pd.DataFrame) -> pd.DataFrame:
-        """Attach the counts to a result, and show them if anything was left out."""
-        counts = {what: int(count) for what, count in self.counts.items() if count}
-        result.attrs = {"counts": {**counts, "rows kept": len(result)}, "headers": self.headers}
-        if len(counts) > 1:
-            summary = "; ".join(f"{what} ({n:,})" for what, n in result.attrs["counts"].items())
-            logging.getLogger("tbmlib").warning(summary)
-        return result
+    def blank(self, name: str, unwanted: pd.Series | np.ndarray, reason: str) -> None:
+        if unwanted.any():
+            self.account.counts[f"blanked: {reason}"] += int(unwanted.sum())
+            self.rows[name] = self.rows[name].mask(unwanted)
+
+    def drop_empty_columns(self) -> None:
+        for name in [name for name in self.rows if self.rows[name].isna().all()]:
+            del self.rows[name]
+            for ours in {name, "date" if name == "time" else name} & set(self.account.headers):
+                self.account.leave_out(f"column {self.account.headers.pop(ours)}", f"has no {name}")
 
 
-@dataclass
-class _Plan:
-    file: Path | pd.DataFrame
-    number: int
-    sheet: Sheet
-    positions: dict[str, int]
-    sizes: dict[str, float]  # of the file's units, in ours
-    skip: int
-
-
-def read_table(
-    source: Source,
-    wanted: Sequence[str],
-    options: Options,
-    select: Callable[[Collection[str], Sequence[str]], Collection[str]],
-) -> Table:
-    """Read those wanted columns that `select` picks, given the names found and the header."""
-    for name in {*options.columns, *options.units} - set(wanted):
-        raise ValueError(f"{name!r} is not one of our names, which are {', '.join(wanted)}.")
+def read_table(source: Source, job: Job, options: Options) -> Table:
     if options.decimal not in (None, ".", ","):
         raise ValueError('decimal must be "." or ",".')
-    columns = {name: None if text is None else str(text) for name, text in options.columns.items()}
-
-    @cache
-    def match(header: tuple[str, ...]) -> dict[str, list[int]]:
-        return names.match_columns(header, wanted, columns)
-
-    def score(row: tuple[str, ...]) -> int:
-        return sum(map(bool, match(row).values()))
-
-    # A rare label can be the only text that shows the encoding.
-    sample = 2**22 if "ground" in wanted else 2**15
-    plans, rows = [], 0.0
-    for number, file in enumerate(
-        [source] if isinstance(source, pd.DataFrame) else find_files(source)
-    ):
-        with _blaming(file):
-            sheet = open_sheet(file, score, options.sheet, options.encoding, sample)
-            if any(sheet.header):
-                plans.append(_plan(file, number, sheet, match(sheet.header), options, select))
-        if (rows := rows + sheet.rows) > MAX_ROWS:
-            raise ValueError(f"There are more than {MAX_ROWS:,} rows, the limit. Read a part.")
-
-    # Small files are converted together, and large ones in pieces.
-    ends = accumulate(plan.sheet.rows for plan in plans)
-    grouped = groupby(zip(plans, ends, strict=True), lambda item: item[1] // (CHUNK_ROWS / 4))
-    groups = [[plan for plan, _ in group] for _, group in grouped]
+    try:
+        "a".encode(options.encoding or "ascii")
+    except LookupError as error:
+        raise ValueError(f"{options.encoding!r} is no encoding. Write one like 'gbk'.") from error
+    headers, account, parts = Headers(job, options), Account(), []
     with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        chunks = [c for part in pool.map(lambda g: list(_chunks(g, options)), groups) for c in part]
-    if not chunks:
-        raise ValueError("There are no rows under a header.")
-    headers = {name: p.sheet.header[i] for p in plans for name, i in p.positions.items()}
-    return _join(chunks, headers, plans[0].sheet.header, options)
+        if isinstance(source, pd.DataFrame):
+            with _blaming("The table"):
+                parts = [_read_sheet(frame_sheet("the table", source, headers), headers, account)]
+        else:
+            files = unpack(source, account.unused)
+            _check_rows(_rough_rows(files))
+            rows = 0
+            for own, told in pool.map(partial(_read_file, headers, len(files) == 1), files):
+                parts += own
+                account.add(told)
+                _check_rows(rows := rows + sum(len(part.cells) for part in own))
+            if not parts and files:  # the largest file says what is wrong
+                _read_file(headers, True, max(files, key=lambda file: file.size))
+        for part in (part for part in parts if not len(part.cells)):
+            account.leave_out(f"file {part.name}", "has no rows under its header")
+        if not (parts := [part for part in parts if len(part.cells)]):
+            raise ValueError("There are no rows under a header. Export the data again.")
+        return _convert(parts, options, account, pool)
+
+
+def _rough_rows(files: Sequence[File]) -> float:
+    """From the files' sizes, and the length of the largest one's lines."""
+    size = sum(file.size for file in files)
+    if size < MAX_ROWS:
+        return 0
+    largest = max(files, key=lambda file: file.size)
+    with _blaming(largest.name), largest.open() as stream:
+        sample = stream.read(2**18)
+    return size * sample.count(b"\n") / len(sample)
+
+
+def _check_rows(rows: float) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(f"There are more than {MAX_ROWS:,} rows, the limit. Read a part.")
 
 
 @contextmanager
-def _blaming(file: Path | pd.DataFrame) -> Iterator[None]:
-    name = file.name if isinstance(file, Path) else "The table"
+def _blaming(name: str) -> Iterator[None]:
     try:
         yield
-    except UnicodeError as error:
-        raise ValueError(f"{name}: {error}. Name its encoding with encoding=.") from error
-    except (ValueError, csv.Error, pa.ArrowException) as error:
+    except (pa.ArrowException, OSError, EOFError, BadZipFile, zlib.error) as error:
+        raise ValueError(f"{name} cannot be read ({error}). Copy or save it again.") from error
+    except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
 
 
-def _plan(
-    file: Path | pd.DataFrame,
-    number: int,
-    sheet: Sheet,
-    found: dict[str, list[int]],
-    options: Options,
-    select: Callable[[Collection[str], Sequence[str]], Collection[str]],
-) -> _Plan:
-    for name in (name for name in found if not found[name]):
-        raise names.which_column(name, f"No column is {options.columns[name]!r}.", sheet.header)
-    positions = {name: found[name][0] for name in select(found, sheet.header)}
-    for name in (name for name in positions if len(found[name]) > 1):
-        twins = [sheet.header[i] for i in found[name]]
-        raise names.which_column(name, f"More than one column could be {name}.", twins)
-
-    empty = len(list(takewhile(lambda row: not "".join(row).strip(), sheet.below)))
-    below = dict(enumerate(cell.strip() for cell in [*sheet.below, []][empty]))
-    cells = [below.get(i, "") for name, i in positions.items() if COLUMNS[name].kind != "text"]
-    numeric = any(re.fullmatch(r"[-+\d\s.,:/Te]*\d[-+\d\s.,:/Te]*", cell) for cell in cells)
-    units_row = not numeric and any(cell not in BLANKS and cell[0] != "#" for cell in cells)
-    sizes = {}
-    for name, i in positions.items():
-        stated = names.parse_header(sheet.header[i])[1] or (below.get(i, "") if units_row else "")
-        sizes[name] = names.unit_size(name, options.units.get(name, stated))
-    return _Plan(file, number, sheet, positions, sizes, empty + 1 if units_row else 0)
+def _read_file(headers: Headers, alone: bool, file: File) -> tuple[list[Part], Account]:
+    account, parts = Account(), []
+    with _blaming(file.name), file.open() as stream:
+        for sheet in _choose(open_sheets(file, stream, headers), headers, account):
+            if not sheet.head.rows:
+                account.leave_out(f"file {file.name}", "empty")
+            elif alone or file.named or _is_for_the_job(sheet.head, headers):
+                parts.append(_read_sheet(sheet, headers, account))
+            else:
+                account.leave_out(f"file {file.name}", "has no header of the columns wanted")
+    return parts, account
 
 
-_Chunk = tuple[pd.DataFrame, Times | None, Counter[str]]
+def _is_for_the_job(head: Head, headers: Headers) -> bool:
+    """A readme may name a sensor too, but not beside another column or above numbers."""
+    found = headers.match(head.rows)[1]
+    tabular = len(found) > 1 or any(is_datum(cell) for row in head.under[:1] for cell in row)
+    return tabular and any(name in found for name in headers.job.values)
 
 
-def _chunks(plans: Sequence[_Plan], options: Options) -> Iterator[_Chunk]:
-    waiting: list[pa.Table] = []
-    counts: Counter[str] = Counter()
-    for plan in plans:
-        numbers = Numbers(options.decimal, plan.sheet.semicolons)
-        places = [name for name in plan.positions if COLUMNS[name].kind == "place"]
-        with _blaming(plan.file):
-            for batch in plan.sheet.batches(list(plan.positions.values()), plan.skip):
-                cells = dict(zip(plan.positions, batch, strict=True))
-                raw = {n: c for n, c in cells.items() if COLUMNS[n].kind in {"number", "place"}}
-                for name, values in numbers(raw, places).items():
-                    if values.null_count > raw[name].null_count:
-                        failed = raw[name].filter(values.is_null()).drop_null().to_pandas()
-                        counts[f"not a number: {name}"] += (~failed.str.strip().isin(BLANKS)).sum()
-                    size = plan.sizes[name]
-                    cells[name] = values if size == 1 else pc.multiply(values, float(size))
-                table = pa.table({**cells, "file": np.full(len(batch[0]), plan.number, np.int32)})
-                if waiting and (
-                    table.schema != waiting[0].schema or sum(map(len, waiting)) > CHUNK_ROWS
-                ):
-                    yield _convert(waiting, counts)
-                    waiting, counts = [], Counter()
-                waiting += [table] if len(table) else []
-    if waiting:
-        yield _convert(waiting, counts)
+def _choose(sheets: list[Sheet], headers: Headers, account: Account) -> list[Sheet]:
+    """Of a workbook, the first sheet that suits the job, and all others with its header."""
+    if not sheets[0].title:
+        return sheets
+    asked, argument = headers.options.sheet, f"{headers.options.prefix}sheet="
+    titles = [sheet.title for sheet in sheets]
+    if asked is not None and asked not in [*titles, *range(len(titles))]:
+        raise ValueError(f"There is no sheet {asked!r}. Choose from {titles} with {argument}.")
+
+    def merit(sheet: Sheet) -> tuple[bool, bool, float]:
+        suits = headers.suit(sheet.head.rows)
+        score = sheet.head.merit[0] + 0.5 * bool(sheet.head.under)
+        return not sheet.hidden, suits and bool(sheet.head.under), 0 if suits else score
+
+    def header(sheet: Sheet) -> list[tuple[str, ...]]:
+        own = headers.match(sheet.head.rows)[0]
+        return sorted((names.plain(h.text), names.plain(h.meaning.unit)) for h in own if h.text)
+
+    best, chosen = max(sheets, key=merit), []
+    for number, sheet in enumerate(sheets):
+        what = f"sheet {sheet.name}"
+        if asked in (number, sheet.title) or (asked is None and sheet is best):
+            chosen.append(sheet)
+        elif asked is not None or not sheet.head.rows:
+            account.unused[what] = f"left out by {argument}" if sheet.head.rows else "empty"
+        elif sheet.hidden or header(sheet) != header(best):
+            reason = "hidden" if sheet.hidden else f"its header is not that of {best.title!r}"
+            account.leave_out(what, f"{reason}: see {argument}")
+        else:
+            chosen.append(sheet)
+    return chosen
 
 
-def _convert(tables: list[pa.Table], counts: Counter[str]) -> _Chunk:
-    rows = pa.concat_tables(tables).to_pandas(ignore_metadata=True)
-    counts["rows read"] = len(rows)
-    time, date = (rows.pop(name) if name in rows else None for name in ("time", "date"))
-    for name in rows.columns.intersection(["ground", "drive"]):
-        rows[name] = rows[name].astype("str")
-    return rows, None if time is None and date is None else read_times(time, date), counts
+def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
+    _check_rows(sheet.rows)
+    plan, lost = headers.plan(sheet.head.rows), Counter[str]()
+    blocks, rows = [], 0
+    for block in sheet.read(plan.positions, lost):
+        blocks.append(block)
+        _check_rows(rows := rows + len(block))
+    dropped = sum(count for what, count in lost.items() if what.startswith("dropped"))
+    account.counts.update({"rows read": rows + dropped, **lost})
+    if sheet.head.above:
+        account.unused["rows above the header"] = "read only for units and names of groups"
+        account.counts["not read: numbers above the header"] += sum(
+            map(mostly_data, sheet.head.above)
+        )
+    cells = pa.concat_tables(blocks) if blocks else pa.table({})
+    return Part(sheet.name, plan, sheet.semicolons, cells)
 
 
-def _join(
-    chunks: list[_Chunk], headers: dict[str, str], all_headers: Sequence[str], options: Options
-) -> Table:
-    times = [part for _, part, _ in chunks if part]
-    dayfirst = day_comes_first(times) if options.dayfirst is None else options.dayfirst
-    counts: Counter[str] = Counter({"rows read": 0})
-    for rows, part, seen in chunks:
-        counts.update(seen)
-        if part:
-            # One offset for all, so that a change of the clocks neither loses nor repeats an hour.
-            rows["time"] = part.resolve(dayfirst, times[0].offset)
-    rows = pd.concat([chunk[0] for chunk in chunks], ignore_index=True)
-    chunks.clear()
-    for name in headers:
-        if counts[f"not a number: {name}"] > rows.get(name, rows["file"]).count():
-            raise ValueError(f"Most of {headers[name]!r}, taken for {name}, is not numbers.")
-    table = Table(rows, headers, all_headers, counts)
-    texts = list(rows.columns.intersection(["ground", "drive"]))
-    # First, so that a footer or a repeated header cannot become a class of ground.
-    table.drop(rows.drop(columns=["file", *texts]).isna().all(axis=1), "empty, or only text")
-    table.rows = table.rows.assign(**{name: read_labels(table.rows[name]) for name in texts})
+def _convert(parts: list[Part], options: Options, account: Account, pool: Executor) -> Table:
+    """Each column is converted once, for all the sheets."""
+    plans = [part.plan for part in parts]
+    for plan in {id(plan): plan for plan in plans}.values():
+        account.add(plan.account)
+        account.headers |= {name: plan.headings[i].text for name, i in plan.positions.items()}
+    cells = pa.concat_tables([part.cells for part in parts], promote_options="default")
+    lengths = np.array([len(part.cells) for part in parts])
+    sheet = np.repeat(np.arange(len(parts), dtype=np.int32), lengths)
+    kinds = {name: COLUMNS[name].kind for name in account.headers}
+    for name in kinds:
+        absent = lengths[[name not in plan.positions for plan in plans]]
+        account.counts[f"in a file with no {name} column"] = absent.sum()
+
+    kin, timed = [id(plan) for plan in plans], "time" in kinds.values()
+    times = pool.submit(read_times, cells, sheet, kin, options, account) if timed else None
+    counted = [name for name, kind in kinds.items() if kind in ("number", "place")]
+    numbers = read_numbers(cells, counted, sheet, [p.semicolons for p in parts], options.decimal)
+    columns = {}
+    for name, (values, _, stations) in numbers.items():
+        if set(sizes := [plan.sizes.get(name, 1) for plan in plans]) != {1}:
+            size = np.repeat(sizes, lengths)
+            size[stations & (size == 1000)] = 1
+            values = values * size
+        columns[name] = values
+    columns |= {"time": times.result()} if times else {}
+    rows = pd.DataFrame({**columns, "sheet": sheet}, copy=False)
+    table = Table(rows, [part.name for part in parts], plans, options, account)
+
+    junk = rows[list(columns)].isna().all(axis=1).to_numpy() & bool(columns)
+    _refuse_new_headers(table, cells, rows["time"].isna().to_numpy() if timed else junk)
+    for name, (_, unreadable, _) in numbers.items():
+        count = int((unreadable & (junk.all() | ~junk)).sum()) if np.any(unreadable) else 0
+        account.counts[f"not a number: {name}"] = count
+        if count and count > rows[name].count():
+            raise ValueError(
+                f"Most of {account.headers[name]!r}, taken for {name}, is not numbers, such as "
+                f"{cells[name][np.argmax(unreadable)]}. Correct it in the file, or name another "
+                f"column, or None, with {options.advice('columns', name)}."
+            )
+    # Before the labels, so that a footer or a repeated header cannot become a class of ground.
+    table.drop(junk, "empty, or only text")
+    for name in {"time", "date", "drive", "ground"} & set(cells.column_names):
+        if kinds[name] == "text" or rows["time"].hasnans:
+            totals = pc.match_substring_regex(cells[name], SUMMARY).fill_null(False).to_numpy()
+            table.drop(totals[table.rows.index], "a total or a mean")
+    for name in (name for name, kind in kinds.items() if kind == "text"):
+        table.rows[name] = read_labels(cells.take(table.rows.index.to_numpy()), name)
+    if options.columns.get("drive") == "file" and "drive" not in kinds:
+        table.rows["drive"] = pd.Categorical.from_codes(table.rows["sheet"], table.sheets)
     return table
 
 
-def check_sizes(table: Table, boring: pd.Series, options: Options) -> pd.DataFrame:
-    """Refuse a column that is in another unit than assumed, and mark the single wild values."""
-    wild = {}
-    for name in table.rows.columns.intersection(list(COLUMNS)):
-        if COLUMNS[name].kind != "number":
-            continue
-        values = table.rows[name]
-        # Whoever names a unit may have an unusual machine.
-        low, high = COLUMNS[name].possible if name in options.units else COLUMNS[name].usual
-        sample = values[boring].groupby(table.rows["file"][boring]).agg(["median", "count"])
-        overall = values[boring].median()
-        # One file in another unit must not hide among the rest.
-        long_files = sample["median"][sample["count"] >= 100]
-        odd = long_files[(long_files > 50 * overall) | long_files.between(1e-12, overall / 50)]
-        for median in (m for m in (overall, *odd) if m < low or m > high):
-            where = "" if median == overall else " in one of the files"
+def _refuse_new_headers(table: Table, cells: pa.Table, suspect: np.ndarray) -> None:
+    """A header may come again further down, but not with other columns or units."""
+    if not suspect.any():
+        return
+    text = cells.select([name for name in cells.column_names if name in COLUMNS]).filter(suspect)
+    rows = text.to_pandas().fillna("").assign(sheet=table.rows["sheet"][suspect].to_numpy())
+    for row in rows.drop_duplicates().to_dict("records"):
+        plan = table.plans[number := row.pop("sheet")]
+        known, changed, new_unit = 0, False, False
+        for name, i in plan.positions.items():
+            cell = row.get(name, "").strip()
+            elsewhere = any(cell in heading.spellings for heading in plan.headings)
+            if cell in BLANKS or (is_datum(cell) and not elsewhere):
+                continue
+            meant = names.meaning(cell)
+            unit = meant.unit if meant.name == name else cell if names.is_unit(cell) else None
+            size = None if unit is None else names.unit_size(name, unit)
+            same = cell in plan.headings[i].spellings or size == plan.sizes[name]
+            known += 2 if same else elsewhere or bool(meant.name)
+            changed |= not same
+            new_unit |= not same and size is not None
+        if new_unit or (changed and known > 1):
             raise ValueError(
-                f"{table.headers[name]!r}, taken for {name}, has a median of {median:.4g} "
-                f"{names.our_unit(name)} while boring{where}, outside {low:g} to {high:g}. "
-                f"Name its unit with units={{{name!r}: ...}}."
+                f"{table.sheets[number]}: a second header, {list(row.values())}, has other columns "
+                "or units than the first. Split the file there, and read the two together."
             )
-        wild[name] = values.notna() & ~(
-            values.between(*COLUMNS[name].possible) & np.isfinite(values)
-        )
-    return pd.DataFrame(wild, table.rows.index)
-
-
-def blank(table: Table, wild: pd.DataFrame) -> None:
-    for name, count in wild.sum().loc[lambda counts: counts > 0].items():
-        table.counts[f"blanked: impossible {name}"] += count
-        table.rows = table.rows.assign(**{name: table.rows[name].mask(wild[name])})

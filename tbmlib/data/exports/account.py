@@ -1,0 +1,57 @@
+"""What a user can say about the files, and what the readers say back."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read_log`."""
+
+    columns: Mapping[str, str | None]
+    units: Mapping[str, str]
+    sheet: str | int | None
+    encoding: str | None
+    dayfirst: bool | None
+    yearfirst: bool | None
+    decimal: str | None
+    timezone: str | None
+    prefix: str = ""  # of the first three's names, which is "label_" for a table of labels
+
+    def advice(self, argument: str, name: str, value: str | None = "...") -> str:
+        """An argument as the user would type it."""
+        return f"{self.prefix}{argument}={{{name!r}: {value if value == '...' else repr(value)}}}"
+
+
+@dataclass
+class Account:
+    counts: Counter[str] = field(default_factory=Counter)  # of rows or cells, by what befell them
+    headers: dict[str, str] = field(default_factory=dict)  # our names to the files'
+    unused: dict[str, str] = field(default_factory=dict)  # files, sheets and columns, and why
+    alarming: list[str] = field(default_factory=list)  # those of them that may have been wanted
+
+    def leave_out(self, what: str, reason: str) -> None:
+        self.unused[what] = reason
+        self.alarming.append(what)
+
+    def add(self, other: "Account", prefix: str = "") -> None:
+        self.counts.update({prefix + what: count for what, count in other.counts.items()})
+        self.unused |= {prefix + what: reason for what, reason in other.unused.items()}
+        self.alarming += [prefix + what for what in other.alarming]
+
+    def attach(self, result: pd.DataFrame) -> pd.DataFrame:
+        """Put the account in a result's `attrs`, and log it if anything was lost or changed."""
+        counts = {what: int(count) for what, count in self.counts.items() if count}
+        counts = {"rows read": 0, **counts, "rows kept": len(result)}
+        result.attrs = {"counts": counts, "headers": self.headers, "unused": self.unused}
+        alarming = list(dict.fromkeys(self.alarming))
+        if alarming or any(not what.endswith(("rows read", "rows kept")) for what in counts):
+            told = [f"{what} ({count:,})" for what, count in counts.items()]
+            told += [f"left out {what}: {self.unused[what]}" for what in alarming[:5]]
+            told += [f"and {len(alarming) - 5} more, in attrs['unused']"] * (len(alarming) > 5)
+            logging.getLogger("tbmlib").warning("; ".join(told))
+        return result

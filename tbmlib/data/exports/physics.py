@@ -1,0 +1,153 @@
+"""What a machine can do decides which numbers are readings."""
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.data.exports.names import COLUMNS, units_of
+from tbmlib.data.exports.table import Table
+
+# What loggers write for a lost signal: nines, and the ends of 16 and 32 bits, perhaps scaled.
+_NINES = [999, 8888, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]
+_BITS = [end / scale for end in (32767, 32768, 65534, 65535, 65536) for scale in (1, 10, 100)]
+_CODES = np.array([*_NINES, *_BITS, 2**31, 2**32])
+CODES = np.array([-1, -99, -99.9, *_CODES, *-_CODES], np.float32)
+SIGNED = ("torque", "rpm", "MT", "TPI")  # by the way that the cutterhead turns
+MOVING = ("torque", "rpm", "advance_rate", "MT", "PR")  # above zero while boring
+_APART = "so its unit changes. Put each part in a file of its own, with the unit in its header."
+
+
+def check_readings(table: Table) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Blank lost signals, take out directions, and refuse wrong units.
+
+    Returns which rows are boring, and for each column which values are impossible.
+    """
+    rows = table.rows
+    measured = [name for name in rows if name in COLUMNS and COLUMNS[name].kind == "number"]
+    for name in [*measured, *rows.columns.intersection(["ring", "chainage"])]:
+        table.blank(name, _lost_signals(table, name), f"lost signal in {name}")
+    for name in rows.columns.intersection(SIGNED):
+        if reverse := int((rows[name] < 0).sum()):
+            table.account.counts[f"made positive: {name}"] = reverse
+            rows[name] = rows[name].abs()
+    boring = np.ones(len(rows), bool)
+    for name in rows.columns.intersection(MOVING):
+        boring &= ~(rows[name].to_numpy() <= 0)
+    if "chainage" in rows:
+        _refuse_leap(rows["chainage"].dropna().abs(), table.account.headers["chainage"])
+    wild = {}
+    for name in measured:
+        values, (low, high) = rows[name].to_numpy(), COLUMNS[name].possible
+        _refuse_step(table, name, boring)
+        _refuse_size(table, name, boring)
+        wild[name] = (values < low) | (values > high) | np.isinf(values)
+    return boring, wild
+
+
+def _lost_signals(table: Table, name: str) -> np.ndarray:
+    """A code is no reading if it lies far from the five readings on either side."""
+    values, place = table.rows[name].to_numpy(), COLUMNS[name].kind == "place"
+    sizes = np.array([plan.sizes.get(name, 1) for plan in table.plans])
+    logged = values if (sizes == 1).all() else values / sizes[table.rows["sheet"].to_numpy()]
+    with np.errstate(over="ignore"):
+        lost = np.isin(logged.astype(np.float32), [*CODES, *[np.float32(0)] * place])
+    if not lost.any():
+        return lost
+    at, real = np.flatnonzero(lost), np.flatnonzero(~lost & np.isfinite(values))
+    if not len(real):
+        return lost & (np.abs(logged) > 1000)
+    code, size = values[at], np.abs(values[at])
+    low, high = np.full(len(at), np.inf), np.zeros(len(at))
+    after = np.searchsorted(real, at)
+    for k in range(-5, 5):
+        neighbour = np.abs(values[real[np.clip(after + k, 0, len(real) - 1)]])
+        low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
+    margin = np.maximum(high - low, 6 if place else size / 10) / 2
+    far = (size < low - margin) | (size > high + margin)
+    one_way = values[real].min() > code / 3  # nothing else is anything like as negative
+    lost[at] = np.where(logged[at] == -1, far & one_way, far | (one_way & (code < 0)))
+    return lost
+
+
+def _median(values: np.ndarray) -> float:
+    """One of the values, so never a point between two units. A large log is only sampled."""
+    sample = values[:: len(values) // 20_000 + 1]
+    sample = np.sort(sample[np.isfinite(sample)])
+    return sample[len(sample) // 2] if len(sample) else np.nan
+
+
+def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
+    """Ground never changes a reading a thousandfold, and a change of unit does."""
+    values = table.rows[name].to_numpy()
+    at = np.flatnonzero(boring & (values > 0))
+    usual = _median(values := values[at])
+    for factor, odd in ((1000, values > 200 * usual), (1 / 1000, values < usual / 200)):
+        if not odd.any():
+            continue
+        sheet = table.rows["sheet"].to_numpy()[at]
+        firsts = {0, len(at), *(np.flatnonzero(np.diff(sheet)) + 1)}
+        runs = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2)
+        # Sensors idle near zero, so a fall counts only while the others show the machine at work.
+        witnesses = ["rpm", "advance_rate"] + ["torque"] * (name in ("rpm", "advance_rate"))
+        others = table.rows.filter([other for other in witnesses if other != name])
+        for start, end in runs[runs[:, 1] - runs[:, 0] > 1]:
+            run, edges = values[start:end] / factor, (start in firsts) + (end in firsts)
+            if end - start < (2 if edges == 2 else 5) or not 1 / 3 < _median(run) / usual < 3:
+                continue
+            if np.ptp(run) == 0 and np.ptp(values[~odd]) > 0:  # a sensor that is stuck
+                continue
+            if factor < 1:
+                working = all(
+                    _median(other[start:end]) > _median(other) / 3
+                    for other in others.to_numpy()[at].T
+                )
+                proven = name in ("torque", "thrust") and len(others.columns)
+                if not working or not (proven or (len(runs) < 3 and (edges or end - start > 100))):
+                    continue
+            raise ValueError(
+                f"{table.sheets[sheet[start]]}: {table.account.headers[name]!r} is about "
+                f"{_median(run) * factor:.4g} for {end - start} rows of boring, and elsewhere "
+                f"{usual:.4g}, {_APART}"
+            )
+
+
+def _refuse_leap(chainage: pd.Series, header: str) -> None:
+    ratio = np.maximum(chainage / chainage.shift(), chainage.shift() / chainage)
+    if 0 < (leaps := ratio.between(900, 1100)).sum() < 5:  # shuffled rows leap anywhere
+        raise ValueError(
+            f"{header!r} leaps a thousandfold to {chainage[leaps].iloc[0]:g}, {_APART}"
+        )
+
+
+def _refuse_size(table: Table, name: str, boring: np.ndarray) -> None:
+    """Refuse a column whose median shows that it is in another unit than assumed."""
+    # Whoever names a unit may have an unusual machine.
+    low, high = COLUMNS[name].possible if name in table.options.units else COLUMNS[name].usual
+    values, sheet = table.rows[name].to_numpy()[boring], table.rows["sheet"].to_numpy()[boring]
+    overall = _median(values)
+    medians = {int(sheet[0]): overall} if len(sheet) else {}
+    if not (overall < low or overall > high):  # one file must not hide among the rest
+        outside = np.bincount(sheet[(values < low) | (values > high)], minlength=len(table.sheets))
+        for number in np.flatnonzero(outside >= 100).tolist():
+            median = _median(values[slice(*np.searchsorted(sheet, [number, number + 1]))])
+            if median > 50 * overall or 0 < median < overall / 50:
+                medians[number] = median
+    for number, median in medians.items():
+        if median < low or median > high:
+            logged, units = median / table.plans[number].sizes.get(name, 1), units_of(name)
+            usual, advice = pd.Interval(*COLUMNS[name].usual), table.options.advice
+            fit = [
+                advice("units", name, unit)
+                for unit, size in units.items()
+                if logged * size in usual
+            ]
+            if median != overall:
+                remedy = f"That is in {table.sheets[number]} alone: put its unit in its header."
+            else:
+                remedy = f"Name its unit, which may be {' or '.join(fit)}. " if fit else ""
+                remedy += f"If it is something else, use {advice('columns', name)}, or None."
+                if name not in table.options.units:
+                    remedy += " For an unusual machine, confirm the unit with units=."
+            raise ValueError(
+                f"{table.account.headers[name]!r}, taken for {name}, has a median of {median:.4g} "
+                f"{next(iter(units))} while boring, outside {low:g} to {high:g}. {remedy}"
+            )

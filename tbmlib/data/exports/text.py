@@ -1,0 +1,205 @@
+"""Delimited text as rows of cells. Arrow reads every row under the header."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import IO
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from tbmlib.data.exports.header import Head, Headers, is_datum
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+BYTE_ORDER_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+BLOCK_BYTES = 2**23
+Positions = Mapping[str, int]
+
+
+def _blocks(chunk: bytes, stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Whole lines in UTF-8. The encoding is judged at the first text that is not ASCII."""
+    decoder, rest = None, b""
+    while chunk:
+        following = stream.read(1)
+        wide = b"\0" in chunk[:200].rstrip(b"\0")
+        if not decoder and (wide or not chunk.isascii()):
+            if not encoding or chunk.startswith(BYTE_ORDER_MARKS):
+                # Among thousands of numbers, a few Chinese words would be taken for accents.
+                lines = islice((line for line in chunk.splitlines() if not line.isascii()), 2000)
+                cells = dict.fromkeys(re.split(rb'[,;\t"\0]', b",".join(lines)))
+                sample = chunk if wide else b"".join(c + b"\n" for c in cells if not c.isascii())
+                encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+            decoder = codecs.getincrementaldecoder(encoding or "utf-8")("replace")
+        block = rest + (decoder.decode(chunk).replace("\ufeff", "").encode() if decoder else chunk)
+        end = len(block)
+        if following:
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+            if not end and len(block) > BLOCK_BYTES:
+                raise ValueError("It has no lines of text. Save it as CSV.")
+            if b'"' in block and block.count(b'"', 0, end) % 2:  # keep a quoted cell in one piece
+                opening = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
+                end = opening if end - opening < 10_000 else end
+        if end:
+            yield block[:end]
+        rest, chunk = block[end:], following and following + stream.read(BLOCK_BYTES)
+
+
+def open_text(start: bytes, stream: IO[bytes], headers: Headers) -> tuple[Head, str, Callable]:
+    """The header, the separator that shows it best, and a reader of what lies under it."""
+    blocks = _blocks(start, stream, headers.options.encoding)
+    first, tried = next(blocks, b""), []
+    for mark in sorted(",;\t|", key=lambda mark: -first.count(mark.encode(), 0, 4096)):
+        ends = [0]
+        head = headers.find(_top_rows(first, mark, ends))
+        tried.append((head, mark, ends[head.end]))
+        if head.merit[0] > 1:
+            break
+    head, mark, end = max(tried, key=lambda each: each[0].merit)
+    return head, mark, partial(_read, chain([first[end:]], blocks), head, mark)
+
+
+def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
+    """The rows in which to look for a header. Where each one ends is added to `ends`."""
+    # A cell in quotes may run over a few lines, but a stray quote swallows nothing.
+    quoted = f'(?<![^{mark}\r\n])"(?:(?:[^"\n]|"")*+\n?){{1,4}}+" *(?![^{mark}\r\n])'
+    for line in re.finditer(f'(?:[^"\r\n]++|{quoted}|")*+(?:\r\n?|\n|$)'.encode(), block):
+        ends.append(line.end())
+        text = line[0][:100_000].decode(errors="replace")
+        if '"' in text:
+            text = re.sub(f'({quoted})|(?<![^{mark}])"', r"\1", text)
+        yield next(csv.reader([text], delimiter=mark, skipinitialspace=True), [])
+
+
+def _read(
+    blocks: Iterator[bytes], head: Head, mark: str, positions: Positions, counts: Counter[str]
+) -> Iterator[pa.Table]:
+    named = max(map(len, head.rows))
+    lengths = {len(row) for row in head.under}
+    width = lengths.pop() if len(lengths) == 1 and len(head.under) > 1 else named
+    chosen = [*positions.values(), *range(named, width)]
+    for block in filter(None, blocks):
+        if b'"' in block:
+            block = _without_stray_quotes(block, mark, width, counts)
+        table, odd = _parse(block, mark, width, chosen)
+        _refuse_surplus(table, named)
+        if block[-1:] not in b"\r\n":  # the logger may have stopped in the middle of a line
+            if odd and odd[-1].number == len(table) + len(odd):
+                if odd[-1].actual_columns < width and is_datum(odd[-1].text) and odd.pop():
+                    counts["dropped: last line cut short"] += 1
+            elif width - 1 in chosen and _is_cut(table[str(width - 1)]):
+                table = table[:-1]
+                counts["dropped: last line cut short"] += 1
+        if odd:
+            table = _put_back(table, odd, head, mark, counts)
+        yield pa.table({name: table[str(i)] for name, i in positions.items()})
+
+
+def _put_back(table: pa.Table, odd: list, head: Head, mark: str, counts: Counter[str]) -> pa.Table:
+    """Arrow takes rows of one length, so each other length is read by itself.
+
+    Such a row is sound if it only lacks or adds empty cells, and was not cut or shifted: when
+    many are like it, or when it has numbers where the first rows have.
+    """
+    named, total = max(map(len, head.rows)), len(table) + len(odd)
+    # A row of text alone goes on, to be told from a second header.
+    usual = next(iter(Counter(map(_shape, head.under)).most_common(1)), [()])[0]
+    tables, places = [table], [np.setdiff1d(np.arange(total) + 1, [row.number for row in odd])]
+    for length in {row.actual_columns for row in odd}:
+        rows = [row for row in odd if row.actual_columns == length]
+        text = "".join(row.text + "\n" for row in rows).encode()
+        part = _parse(text, mark, length, range(max(length, named)))[0]
+        _refuse_surplus(part, named)
+        if length == named or len(rows) > max(2, total / 20):
+            shifted = pc.match_substring_regex(part[length - 1], r"^\PN*\pL\PN*$").fill_null(False)
+            sound = ~(shifted.to_numpy() & (length - 1 in usual) & (length != named))
+        else:
+            sound = np.array([_shape(row.values()) in ((), usual) for row in part.to_pylist()])
+        counts["dropped: too few or too many cells"] += int((~sound).sum())
+        tables.append(part.filter(sound))
+        places.append(np.array([row.number for row in rows])[sound])
+    whole = pa.concat_tables(tables, promote_options="default").select(table.column_names)
+    return whole.take(np.argsort(np.concatenate(places)))
+
+
+def _shape(row: Iterable[str | None]) -> tuple[int, ...]:
+    return tuple(i for i, cell in enumerate(row) if is_datum((cell or "").strip()))
+
+
+def _parse(block: bytes, mark: str, width: int, chosen: Sequence[int]) -> tuple[pa.Table, list]:
+    """The chosen columns of the rows that have `width` cells, and the other rows."""
+    odd: list[arrow_csv.InvalidRow] = []
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd.append(row)
+        return "skip"
+
+    every, names = list(map(str, range(width))), list(dict.fromkeys(map(str, chosen)))
+    table = arrow_csv.read_csv(
+        pa.BufferReader(block),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=every),
+        arrow_csv.ParseOptions(
+            delimiter=mark, newlines_in_values=True, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(
+            include_columns=names,
+            include_missing_columns=True,
+            column_types=dict.fromkeys(names, pa.string()),
+            strings_can_be_null=True,
+            null_values=[""],
+            check_utf8=False,  # it was decoded above
+        ),
+    )
+    return table, odd
+
+
+def _without_stray_quotes(block: bytes, mark: str, width: int, counts: Counter[str]) -> bytes:
+    """A quote that opens a cell is stray if nothing closes it, or if it would swallow a row."""
+    inside = '(?:[^"\r\n]|"")*'
+    cell = f'(?:"{inside}"(?:[^"{mark}\r\n][^{mark}\r\n]*)?|[^"{mark}\r\n][^{mark}\r\n]*|)'
+    left_open = f'(?:^|[\r\n])(?:{cell}[{mark}])*"{inside}(?:[\r\n]|$)'
+    if not pc.match_substring_regex(pa.scalar(block), left_open).as_py():
+        return block
+
+    def mend(match: re.Match[bytes]) -> bytes:
+        if match[1] is not None:
+            return match[0]
+        counts["mended: stray quote"] += 1
+        return b""
+
+    # Lines of a remark hold fewer separators than a row does.
+    remark = f'(?:(?:[^"{mark}]|"")*+[{mark}]){{0,{max(width - 2, 0)}}}+(?:[^"{mark}]|"")*+'
+    closed = f'({inside}+"|{remark}" *(?![^{mark}\r\n]))?'
+    return re.sub(f'(?<![^{mark}\r\n])"{closed}'.encode(), mend, block)
+
+
+def _refuse_surplus(table: pa.Table, named: int) -> None:
+    for name in (name for name in table.column_names if int(name) >= named):
+        filled = pc.match_substring_regex(table[name], r"[^\s\x00]").fill_null(False)
+        for row in table.filter(filled).to_pylist():
+            cells = [(cell or "").strip() for cell in row.values()]
+            if sum(map(is_datum, cells)) > 1:  # and so is no footer
+                raise ValueError(
+                    f"The row with {cells[:3]} has {int(name) + 1} cells under {named} headers. "
+                    "Put quotes round any cell that holds the separator, or add the header."
+                )
+
+
+def _is_cut(column: pa.ChunkedArray) -> bool:
+    """Whether a last cell, with no line end after it, is only the start of one like the rest."""
+    *others, last = [(cell or "").strip() for cell in column[-200:].to_pylist()] or [""]
+    others = [cell for cell in others if cell.strip("0.,")]
+    if not others or not last.strip("0.,") or last in others:
+        return False
+    if not is_datum(others[-1]):
+        return len(others) >= 20 and any(cell.startswith(last) for cell in others)
+    if ":" in others[-1]:
+        return len(last) < min(map(len, others)) - (len(others) < 20)
+    lost = min(map(len, others)) - len(last)
+    return len(last) < 7 and lost >= (1 if len(others) >= 20 else 3)
