@@ -71,12 +71,12 @@ def triggered(
 
 
 def error_rates(
-    wrong: pd.Series, groups: pd.Series | list[pd.Series], level: float = 0.95
+    wrong: pd.Series, groups: pd.Series | list[pd.Series], alpha: float = 0.05
 ) -> pd.DataFrame:
-    """Rings, errors and error rate in each group, with Wilson's (1927) interval."""
+    """Rings, errors and error rate in each group, with Wilson's (1927) 1 - `alpha` interval."""
     from statsmodels.stats.proportion import proportion_confint
 
     table = wrong.groupby(groups).agg(rings="size", errors="sum")
-    low, high = proportion_confint(table["errors"], table["rings"], 1 - level, method="wilson")
+    low, high = proportion_confint(table["errors"], table["rings"], alpha, method="wilson")
     rate = table["errors"] / table["rings"]
     return table.assign(share=table["rings"] / len(wrong), error_rate=rate, low=low, high=high)
