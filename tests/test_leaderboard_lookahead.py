@@ -73,7 +73,7 @@ CHEATS = {
     "the answer": lambda _, m, r: m,
     "centred": lambda _, m, r: ahead(m.rolling(3, center=True, min_periods=1).mean()),
     "widely centred": lambda _, m, r: ahead(m.rolling(201, center=True, min_periods=1).mean()),
-    "shrunk to the whole mean": lambda _, m, r: ahead(0.99 * m + 0.01 * m.mean()),
+    "shrunk to the whole mean": lambda _, m, r: ahead(0.999 * m + 0.001 * m.mean()),
     "first reading": with_its_own(lambda readings: readings.first()),
     "stops": knows_of_stops,
     "centred and noisy": lambda _, m, r: ahead(
@@ -102,7 +102,7 @@ def test_an_honest_forecaster_is_scored(name, minutes):
     assert evaluate(Rule(HONEST[name]), minutes)["metric"].tolist() == ["relative_mae", "mape"]
 
 
-def test_the_check_asks_three_shorter_questions(minutes):
+def test_the_check_asks_three_more_questions(minutes):
     evaluate(Rule(HONEST["last minute"]), minutes)
     assert CALLS["predict"] == 4
 

@@ -75,7 +75,9 @@ def forecast(
         place = part[gain.to_numpy()[part].argmax()]
         rows, first = slice(max(place - 30, 0), place + 1), log.index.searchsorted(minutes[place])
         decoy = altered(log, first, list(log.columns.intersection(CHANNELS)), number)
-        inputs = partial(ask, log.iloc[:first], minutes[rows]), partial(ask, decoy)
+        # A cut may hardly move the whole log's mean, so the first test is with a decoy.
+        changed = log.iloc[:first] if number else decoy
+        inputs = partial(ask, changed, minutes[rows]), partial(ask, decoy)
         if check.cut_matters(rows, *(partial(relative, given, rows) for given in inputs)):
             raise ValueError(
                 f"The model looks ahead: its forecasts up to {minutes[place]} change with the "

@@ -1,6 +1,5 @@
 """The leaderboard's pictures: a dot for each score, and a bar for its interval."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ from tbmlib.notebook.style import BLUE, GREY, ORANGE, subplots
 
 
 def _dots(ax: Any, rows: pd.DataFrame, order: list[str], kind: str, yours: str | None) -> None:
-    colours: Mapping[Any, str] = {OURS[kind]: BLUE, yours: ORANGE}
+    colours = {OURS[kind]: BLUE, yours: ORANGE}
     for row in rows.itertuples():
         y, colour = order.index(row.model), colours.get(row.model, GREY)
         ax.hlines(y, row.low, row.high, colour, linewidth=2, alpha=0.6)
@@ -31,11 +30,12 @@ def plot_tasks(scores: pd.DataFrame, kind: str, yours: str | None = None) -> Fig
     order = list(rows["model"].unique())
     sites = rows["task"].str.rpartition("/")[0]
     shape = sites.nunique(), rows["task"].nunique() // sites.nunique()
-    size = 8.5, 0.4 + shape[0] * (0.7 + 0.22 * len(order))
-    figure, axes = subplots(*shape, size, sharey=True, squeeze=False)
+    size = 9, 0.4 + shape[0] * (0.7 + 0.22 * len(order))
+    same_scale = "row" if kind == "ground" else False
+    figure, axes = subplots(*shape, size, sharex=same_scale, sharey=True, squeeze=False)
     for ax, (task, of_task) in zip(axes.flat, rows.groupby("task", sort=False), strict=True):
         _dots(ax, of_task, order, kind, yours)
-        ax.set_title(heading(task).replace("/", ": "))
+        ax.set_title(": ".join(map(heading, task.rsplit("/", 1))))
     figure.supxlabel(f"{METRICS[HEADLINES[kind]]}: lower is better")
     return figure
 

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from tbmlib.leaderboard.scores import HIGHER_IS_BETTER, METRICS
+from tbmlib.leaderboard.scores import HEADLINES, HIGHER_IS_BETTER, METRICS
 
+_CAUTIONS = {"guangzhou": " (digitised labels)"}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -15,6 +16,19 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
     }
 )
+
+
+def tables(scores: pd.DataFrame, rank: pd.DataFrame, stem: str, caveat: str = "") -> dict[str, str]:
+    """By file name: the headline, each other metric, and the overall score of one kind of task."""
+    headline = HEADLINES[rank["kind"].iloc[0]]
+    files = {
+        f"{stem}.tex" if metric == headline else f"{stem}_{metric}.tex": tabular(
+            scores, metric, caveat
+        )
+        for metric in scores["metric"].unique()
+    }
+    overall = rank.assign(task="all tasks/geometric mean", metric=headline)
+    return files | {f"{stem}_rank.tex": tabular(overall, headline, caveat)}
 
 
 def tabular(scores: pd.DataFrame, metric: str, caveat: str = "") -> str:
@@ -49,7 +63,7 @@ def tabular(scores: pd.DataFrame, metric: str, caveat: str = "") -> str:
 
 def heading(part: str) -> str:
     """Half of a task's name, as a title."""
-    return part[:1].upper() + part[1:].replace("_", " ")
+    return part[:1].upper() + part[1:].replace("_", " ") + _CAUTIONS.get(part, "")
 
 
 def _text(text: str) -> str:

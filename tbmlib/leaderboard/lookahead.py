@@ -35,6 +35,8 @@ class Check:
         An honest model's random draws or rounding can change with the length of its input. That
         moves early answers as well as late ones, and then the decoy decides, being of full length.
         """
+        if _distance(self.whole[0], self.whole[-1]).max() > TOLERANCE:  # it is known to be random
+            return self.matters(rows, decoy)
         try:
             moved = _distance(self.whole[0][rows], cut())
         except Exception:  # it cannot do with less, which is not yet looking ahead
