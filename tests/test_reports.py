@@ -166,6 +166,13 @@ def test_a_stuck_sensor_is_flagged_but_a_held_setting_is_not():
     assert (str(event.start), str(event.end)) == ("2024-01-01 03:00:00", "2024-01-01 03:40:00")
 
 
+def test_one_wild_reading_shows_through_its_minutes_mean():
+    log = readings("2024-01-01", 120, 5)
+    log.loc["2024-01-01 01:00:30", "torque"] = 12000
+    [event] = events_of(drive.of_log(log)).itertuples()
+    assert event.kind == events.WILD and "Torque spiked to 12,000 kN·m" in event.reason
+
+
 def test_a_slow_logger_keeps_the_rules_in_hours():
     log = readings("2024-01-01", 700, seconds=300)
     log.loc["2024-01-01 08:00":"2024-01-01 08:59", "torque"] *= 2

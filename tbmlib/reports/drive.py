@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.mechanics import CHANNELS, minute_means, ring_features
+from tbmlib.data.mechanics import CHANNELS, clock_minutes, minute_means, ring_features
 from tbmlib.reports import periods, time
 from tbmlib.reports.periods import DAY, Period
 
@@ -82,6 +82,9 @@ def of_log(
     log = log[log.index < period.end]
     channels = [name for name in CHANNELS if name in log]
     steps = minute_means(log).reset_index().assign(drive="")
+    # A mean hides one wild reading, so each minute keeps its highest loads too.
+    loads = log.filter(["torque", "thrust"]).replace(np.inf, np.nan)
+    steps = steps.join(loads.groupby(clock_minutes(log.index)).max().add_prefix("peak "), on="time")
     steps = steps.join(ring_features(steps, diameter).filter(["FPI", "SE"]))
     steps["in_period"] = steps["time"] >= period.start.floor("min")
     rings = steps[:0].assign(ring=0.0)

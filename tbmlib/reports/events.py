@@ -233,6 +233,7 @@ def _wild(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> Found:
                 reason = f"{name} jumped about between {low} and {high}, unlike before."
                 yield WILD, reason, run, run.stop - run.start
         # A spike: three times what its neighbours on both sides reach.
+        values = steps.get(f"peak {column}", values)
         around = values.rolling(width, center=True, min_periods=5).quantile(0.7)
         spikes = (values > 3 * around) & ~erratic
         for run in _runs(spikes):

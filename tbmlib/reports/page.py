@@ -133,5 +133,5 @@ def _table(table: pd.DataFrame) -> dict:
     widths = cells.map(len).max()
     numbers = cells.map(lambda cell: bool(re.fullmatch(r"[-\d.,%]*", cell))).all()
     kinds = ["number" if numbers[c] else "short" if widths[c] <= 16 else "text" for c in cells]
-    wide = len(kinds) > 5 or (len(kinds) > 2 and widths.sum() > 45)
+    wide = len(kinds) > 4 or (len(kinds) > 2 and widths.sum() > 45)
     return {"names": list(cells), "rows": cells.to_numpy().tolist(), "kinds": kinds, "wide": wide}

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tbmlib.notebook.outputs import current_run
 from tbmlib.reports import events, figures, sections, words
 from tbmlib.reports.drive import Drive
 from tbmlib.reports.page import SIMULATED, Block, Page
@@ -31,6 +32,8 @@ def new_page(drive: Drive, source: Any, name: str | None, about: str | None) -> 
     period = words.period(drive.period) if drive.period else "The whole file, which has no dates"
     default = "Simulated example" if simulated else stem
     page = Page(default if name is None else str(name), period, about, simulated)
+    if "reduced" in current_run().caveat.lower():
+        page.stamps.append("Made at a reduced budget, so any model here is weaker than usual.")
     if drive.rows_are_readings:
         page.stamps.append(
             "This is a log with no ring numbers, so each “ring” below is one reading. "

@@ -79,7 +79,8 @@ def cycle_hours(rings: pd.DataFrame) -> pd.Series:
     """From the end of the ring before to the end of this one, where the file has both."""
     step = rings.groupby("drive")[["ring", "time"]].diff()
     cycle = step["time"] / HOUR
-    return cycle.where((step["ring"] == 1) & (cycle > 0))
+    timed = (rings["time"] != rings["time"].dt.normalize()).any()  # dates alone cannot tell
+    return cycle.where((step["ring"] == 1) & (cycle > 0) & timed)
 
 
 def missing_rings(rings: pd.DataFrame) -> pd.DataFrame:
