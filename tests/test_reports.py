@@ -76,6 +76,12 @@ def test_a_missing_minute_is_unlogged():
     np.testing.assert_allclose(60 * drive.of_log(log).weeks()[time.STATES], [[59, 0, 1]], atol=1e-6)
 
 
+def test_a_stop_that_is_logged_only_as_it_begins_is_unlogged():
+    starts = pd.Timestamp("2024") + pd.to_timedelta(np.cumsum([13, 24, 16, 21, 14, 19] * 2), "min")
+    log = pd.concat(readings(start, 10, 5, torque=[900] * 119 + [0]) for start in starts)
+    assert drive.of_log(log).weeks()["standstill_hours"].sum() == pytest.approx(12 * 5 / 3600)
+
+
 @pytest.mark.parametrize(("until", "text"), [("16", "2 days before"), ("28", "14 days before")])
 def test_a_period_is_compared_with_one_as_long(until, text):
     times = pd.date_range("2024-01-01", "2024-01-28 23:00", freq="6h")

@@ -18,15 +18,12 @@ def spans(log: pd.DataFrame) -> pd.DataFrame:
     A reading stands for the time until the next. Before a gap, it stands for the logger's pace.
     """
     boring = is_boring(log).to_numpy()
-    wait = pd.Series(np.diff(log.index.to_numpy()) / np.timedelta64(1, "s")).reindex(
-        range(len(log))
-    )
+    wait = pd.Series(log.index).diff().shift(-1).dt.total_seconds()
     usual = wait.median() if len(log) > 1 else 60
     # Each state has its own pace, judged locally, since a logger's can change along a drive.
-    pace = wait.groupby(boring).transform(
-        lambda waits: waits.rolling(9, center=True, min_periods=1).median()
-    )
-    pace = pace.where(pace <= max(usual, SLOWEST_PACE), usual)
+    pace = wait.groupby(boring).transform(_nearby)
+    regular = ((wait / pace - 1).abs() < 0.2).groupby(boring).transform(_nearby) > 0.5
+    pace = pace.where(regular & (pace <= max(usual, SLOWEST_PACE)), usual)
     surely = np.where(boring, SURELY_LOGGED["boring"], SURELY_LOGGED["standstill"])
     gap = ~(wait <= np.maximum(1.5 * pace, surely))
     lasts = wait.mask(gap, np.fmin(pace, wait.shift()))
@@ -37,6 +34,10 @@ def spans(log: pd.DataFrame) -> pd.DataFrame:
     state = readings.filter(["boring", "ring"])
     number = (state.ne(state.shift()).any(axis=1) | gap.shift(fill_value=True)).cumsum()
     return readings.groupby(number).agg(dict.fromkeys(readings, "first") | {"end": "last"})
+
+
+def _nearby(values: pd.Series) -> pd.Series:
+    return values.rolling(9, center=True, min_periods=3).median()
 
 
 def hours(spans: pd.DataFrame, starts: pd.Series, ends: pd.Series) -> pd.DataFrame:
