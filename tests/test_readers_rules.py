@@ -564,6 +564,12 @@ def test_following_advice_on_false_ring_numbers(ring):
     is_rings(follow(read_rings, RINGS.assign(ring=ring), "taken for the ring"))
 
 
+def test_plain_intervals_that_share_their_ends_may_be_metres():
+    table = pd.DataFrame({"from": [0, 20], "to": [20, 90], "ground": ["a", "b"]})
+    result = follow(read_rings, RINGS, "rings or chainages", 1, labels=table)
+    assert "".join(result["ground"]) == 19 * "a" + 41 * "b"
+
+
 def test_following_advice_on_a_dead_sensor():
     assert len(follow(read_rings, RINGS.assign(rpm=0), "No row of boring")) == 60
 

@@ -31,12 +31,12 @@ def label_rings(
                 f"The labels give one {axis} several grounds, as a borehole's log does by depth. "
                 "Keep only the row at the depth of the tunnel, for one drive."
             )
-    low, high = (
-        end(rows[ends], axis=1, skipna=False) for end in (pd.DataFrame.min, pd.DataFrame.max)
-    )
-    rows = rows.assign(low=low - reach, high=high + reach)
-    for label in rows["ground"][rows["low"].isna()]:
-        raise ValueError(f"A label, {label}, has no readable place or radius. Fill that in.")
+    edges = rows[ends].to_numpy()
+    rows = rows.assign(low=edges.min(axis=1) - reach, high=edges.max(axis=1) + reach)
+    if len(placeless := rows["ground"][rows["low"].isna()]):
+        raise ValueError(
+            f"A label, {placeless.iloc[0]}, has no readable place or radius. Fill that in."
+        )
 
     by_drive = "drive" in rows and rows["drive"].notna().any()
     if by_drive and "drive" not in rings and rows["drive"].nunique() > 1:
@@ -88,7 +88,9 @@ def _axis(table: Table, axes: list[str]) -> tuple[str, list[str]]:
                 "Keep each borehole's row at the tunnel's depth, without them. If they do run "
                 f"along the tunnel, pass {naming['chainage']}."
             )
-        if len(axes) > 1 and not metres:
+        touching = len(rows) > 1 and rows["from"].isin(rows["to"]).sum() == len(rows) - 1
+        # Stretches of rings do not share their ends, and stretches in metres do.
+        if not metres and "ring" in axes and ("chainage" in axes or touching):
             raise ValueError(
                 f"`from` and `to` could be rings or chainages. Pass {' or '.join(naming.values())}."
             )
