@@ -107,8 +107,8 @@ def test_a_whole_turn_cancels_the_swing_of_the_cutterhead():
     torque = 1000 + 300 * np.sin(2 * np.pi * seconds / 25)  # a turn in 25 s is 2.4 rpm
     log = pd.DataFrame({"torque": torque, "rpm": 2.4}, pd.to_datetime(seconds, unit="s"))
     minutes = boring_minutes(log)
-    turn = minutes.means["torque"] * np.exp(signals(minutes)["torque turn"])
-    assert np.ptp(minutes.means["torque"]) > 30
+    turn = minutes.means["target"] * np.exp(signals(minutes)["target turn"])
+    assert np.ptp(minutes.means["target"]) > 30
     np.testing.assert_allclose(turn, 1000, rtol=1e-4)
 
 

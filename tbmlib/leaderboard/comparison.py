@@ -10,7 +10,6 @@ from tbmlib.cache.jobs import run_jobs
 from tbmlib.torque.balancing import BALANCED, IMBALANCED, training_windows
 from tbmlib.torque.experiment import PERSISTENCE, run_lstms, train_cases
 from tbmlib.torque.forecaster.model import HORIZONS, OURS, TorqueForecaster
-from tbmlib.torque.forecaster.online import covered
 from tbmlib.torque.forecaster.signals import SOURCES
 from tbmlib.torque.subseries import (
     Subseries,
@@ -107,6 +106,10 @@ def forecaster_steps(
     # The longest job goes first.
     jobs = [partial(forecast_after, log, cut, s, effort) for s in reversed(STEPS.values())]
     return dict(zip(STEPS, reversed(run_jobs(jobs, "Forecasters")), strict=True))
+
+
+def covered(minutes: pd.DataFrame) -> pd.Series:
+    return minutes["torque"].between(minutes["lower"], minutes["upper"])
 
 
 def score_horizons(

@@ -18,9 +18,12 @@ from tbmlib.notebook.style import (
 )
 from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.forecaster.model import OURS
-from tbmlib.torque.forecaster.online import covered
 
 COLOURS = {"LSTM, imbalanced": BLUE, "LSTM, balanced": ORANGE, PERSISTENCE: GREY, OURS: GREEN}
+
+
+def covered(minutes: pd.DataFrame) -> pd.Series:
+    return minutes["torque"].between(minutes["lower"], minutes["upper"])
 
 
 def plot_leaderboard(mape: pd.Series) -> Figure:

@@ -1,4 +1,4 @@
-"""A committee of small networks, trained in torch and kept as plain arrays."""
+"""An ensemble of small networks, trained in torch and kept as plain arrays."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,40 +8,82 @@ from scipy.special import expit
 
 MEMBERS = 5
 LAYERS = ("in", "in_bias", "out", "straight", "bias")
+HORIZONS = range(1, 11)  # a network has an output for each
 Weights = dict[str, np.ndarray]
 
 
-def _forward(weights: Any, inputs: Any, sigmoid: Callable[[Any], Any]) -> Any:
-    """Outputs (member, row, output): one hidden layer, beside a straight path."""
+def standardisation(features: np.ndarray) -> dict[str, np.ndarray]:
+    centre, spread = np.median(features, axis=0), features.std(axis=0)
+    # A signal that never moved in training must not be heard later.
+    gain = np.divide(1, spread, where=np.ptp(features, axis=0) > 1e-4, out=0 * spread)
+    seen = (np.array([features.min(axis=0), features.max(axis=0)]) - centre) * gain
+    return {"centre": centre, "gain": gain, "seen": seen}
+
+
+def standardised(features: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """Wild readings are tamed, and the networks are never asked to extrapolate."""
+    standard = ((features - arrays["centre"]) * arrays["gain"]).clip(*arrays["seen"])
+    return (2 * np.arcsinh(standard / 2)).astype(np.float32)
+
+
+def forward(weights: Any, inputs: Any, sigmoid: Callable[[Any], Any]) -> Any:
+    """Outputs (member, row, output): one hidden layer of SiLU, and a skip connection."""
     hidden = inputs @ weights["in"] + weights["in_bias"]
-    straight = inputs @ weights["straight"] + weights["bias"]
-    return (hidden * sigmoid(hidden)) @ weights["out"] + straight
+    skip = inputs @ weights["straight"] + weights["bias"]
+    return (hidden * sigmoid(hidden)) @ weights["out"] + skip
 
 
 def outputs(weights: Weights, inputs: np.ndarray, member: np.ndarray | None = None) -> np.ndarray:
-    """The committee's mean or, for each row, the answer of the given member."""
+    """The ensemble's mean or, for each row, the answer of the given member."""
     results = []
     for start in range(0, len(inputs), 4096):
         rows = slice(start, start + 4096)
-        each = _forward(weights, inputs[rows].astype(float), expit)
+        each = forward(weights, inputs[rows].astype(float), expit)
         chosen = None if member is None else (member[rows], np.arange(each.shape[1]))
         results.append(each.mean(axis=0) if chosen is None else each[chosen])
     return np.concatenate(results)
 
 
+def part(arrays: dict[str, np.ndarray], prefix: str) -> Weights:
+    """One ensemble's weights, out of a forecaster's arrays."""
+    return {layer: arrays[f"{prefix}/{layer}"] for layer in LAYERS}
+
+
+def widths(outputs: np.ndarray) -> np.ndarray:
+    """An interval's (side, row, horizon), from outputs that are their logarithms."""
+    return np.array(np.hsplit(np.exp(outputs.clip(-5, 5)), 2))
+
+
+def absolute_loss(outputs: Any, targets: Any) -> Any:
+    """The absolute error as a share of the level. The last column of `targets` converts it."""
+    y, spread = targets[..., :-1], targets[..., -1:]
+    error = (outputs - y.nan_to_num()).abs() * spread
+    nearness = outputs.new_tensor(HORIZONS) ** -2  # the next minute matters most
+    return (error * y.isfinite()) @ nearness
+
+
+def pinball_loss(outputs: Any, errors: Any, coverage: float) -> Any:
+    """Quantile regression (Koenker and Bassett, 1978) for the `widths` below and above."""
+    errors = errors.repeat(1, 1, 2) * outputs.new_tensor([-1] * 10 + [1] * 10)
+    width = outputs.clamp(-5, 5).exp()
+    loss = (1 - coverage) / 2 * width + (errors.nan_to_num() - width).relu()
+    return (loss * errors.isfinite()) @ outputs.new_tensor([*HORIZONS] * 2) ** -1.0
+
+
 def train(
     inputs: np.ndarray,
-    targets: np.ndarray,
     member: np.ndarray,
     importance: np.ndarray,
+    targets: np.ndarray,
     loss: Callable[[Any, Any], Any],
     n_outputs: int,
     neurons: int,
     steps: int,
     seed: int,
 ) -> Weights:
-    """Each member never learns from its own rows, and keeps the weights that suit them best.
+    """A cross-validation ensemble (Krogh and Vedelsby, 1995), with early stopping.
 
+    Each member never learns from its own rows, and keeps the weights that suit them best.
     `loss` maps outputs and targets to one value for each row. A short log therefore stops
     early, at worst with the untrained weights, whose outputs are all zero.
     """
@@ -66,7 +108,7 @@ def train(
         return torch.tensor(np.array([rng.choice(len(p), count, p=p / p.sum()) for p in chances]))
 
     mine = member == np.arange(MEMBERS)[:, None]
-    own, others = draw(mine, 8192), draw(~mine, 256 * steps)
+    own, others = draw(mine, min(len(inputs), 4096)), draw(~mine, 256 * steps)
     optimiser = torch.optim.AdamW(weights.values(), 0.01, weight_decay=1, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
     best, lowest = start, np.full(MEMBERS, np.inf)
@@ -77,7 +119,7 @@ def train(
         for step in range(steps + 1):
             if step in checks:
                 with torch.no_grad():
-                    held_out = loss(_forward(weights, x[own], torch.sigmoid), y[own]).mean(dim=1)
+                    held_out = loss(forward(weights, x[own], torch.sigmoid), y[own]).mean(dim=1)
                 better = held_out.numpy() < lowest
                 lowest = np.minimum(lowest, held_out.numpy())
                 for name, values in weights.items():
@@ -85,7 +127,7 @@ def train(
             if step < steps:
                 batch = others[:, 256 * step : 256 * (step + 1)]
                 optimiser.zero_grad()
-                loss(_forward(weights, x[batch], torch.sigmoid), y[batch]).mean().backward()
+                loss(forward(weights, x[batch], torch.sigmoid), y[batch]).mean().backward()
                 optimiser.step()
                 schedule.step()
     finally:

@@ -1,7 +1,8 @@
 """What the forecaster knows at the end of each minute of boring.
 
-Torque enters only through ratios, so no signal depends on its level or its unit. Saved
-forecasters rely on these definitions: changing one means a new format in storage.py.
+The channel that is forecast is called "target". It enters only through ratios, so no signal depends
+on its level or its unit. Saved forecasters rely on these definitions and on their order: changing
+either means a new format in storage.py.
 """
 
 from collections.abc import Collection, Iterator
@@ -13,14 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.mechanics import CHANNELS, is_boring
+from tbmlib.data.mechanics import CHANNELS, is_boring, minute_means
 
 SLOTS = 12  # of five seconds each, in a minute
 HOUR = 60 * SLOTS
 SOURCES = ("torque minutes", "other channels", "within the minute", "cutterhead turn", "stops")
-CLUES = (
-    "torque turn", "torque part turn", "torque mean 10", "thrust turn since slot 2",
+LOCAL_CAUSES = (
+    "target turn", "target part turn", "target mean 10", "thrust turn since slot 2",
     "advance_rate turn", "advance_rate slot 0", "advance_rate turn since slot 2",
+    "torque turn", "torque slot 0", "torque turn since slot 2",
 )  # fmt: skip
 Signals = Iterator[tuple[str, np.ndarray]]
 
@@ -47,10 +49,16 @@ class Minutes:
     def recent(self, values: np.ndarray, span: int) -> Any:
         return pd.Series(values, self.index).rolling(f"{span}min")
 
+    def ahead(self, horizon: int) -> np.ndarray:
+        """The target `horizon` minutes later, or NaN if that is a standstill."""
+        return pd.Series(self.means["target"], self.clock).reindex(self.clock + horizon).to_numpy()
+
     def change(self, horizon: int) -> np.ndarray:
-        """The log ratio of the torque `horizon` minutes later, or NaN if that is a standstill."""
-        level = pd.Series(np.log(self.means["torque"]), self.clock)
-        return level.reindex(self.clock + horizon).to_numpy() - level.to_numpy()
+        return np.log(self.ahead(horizon) / self.means["target"])
+
+    def settled(self, horizon: int) -> np.ndarray:
+        """At each minute, how many of the earlier forecasts have met their outcome."""
+        return np.searchsorted(self.clock, self.clock - horizon, side="right")
 
 
 def _latest(events: np.ndarray) -> np.ndarray:
@@ -60,91 +68,90 @@ def _latest(events: np.ndarray) -> np.ndarray:
 
 def boring_minutes(log: pd.DataFrame, target: str = "torque", shift: int = 0) -> Minutes:
     """Gather the readings by clock minute, after moving the clock on by `shift` seconds."""
-    boring = (is_boring(log) & (log[target] > 0).fillna(False)).to_numpy(bool)
-    log = log.rename(columns={target: "torque", "torque": target})  # the target takes torque's role
-    seconds = log.index.as_unit("s").asi8[boring] + shift
-    first = np.diff(seconds // 60, prepend=-(2**40)) > 0
-    clock, minute = seconds[first] // 60, np.cumsum(first) - 1
-    slot = minute * SLOTS + seconds % 60 * SLOTS // 60
+    known = log[target].astype(float).between(0, np.inf, "neither")
+    log = log[is_boring(log) & known].shift(shift, freq="s")
+    table, seconds = minute_means(log), log.index.as_unit("s").asi8
+    clock = table.index.as_unit("s").asi8 // 60
+    slot = np.searchsorted(clock, seconds // 60) * SLOTS + seconds % 60 * SLOTS // 60
+    names = {target: "target"} | {c: c for c in CHANNELS if c in log and c != target}
     means, slots = {}, {}
-    for name in (name for name in CHANNELS if name in log):
-        values = log[name].to_numpy(float, na_value=np.nan)[boring]
-        known = np.isfinite(values) & (values > 0)
+    for channel, name in names.items():
+        values = log[channel].to_numpy(float, na_value=np.nan)
+        read = np.isfinite(values) & (values > 0)
         sums, counts = (
-            np.bincount(slot[known], weights, len(clock) * SLOTS).reshape(-1, SLOTS)
-            for weights in (values[known], None)
+            np.bincount(slot[read], weights, len(clock) * SLOTS).reshape(-1, SLOTS)
+            for weights in (values[read], None)
         )
         with np.errstate(invalid="ignore"):
-            means[name] = sums.sum(axis=1) / counts.sum(axis=1)
             slots[name] = pd.DataFrame(sums / counts).ffill(axis=1).bfill(axis=1).to_numpy()
+        means[name] = table[channel].to_numpy()
     filled = np.bincount(slot, minlength=len(clock) * SLOTS).reshape(-1, SLOTS) > 0
-    index = log.index[boring][first] - pd.to_timedelta(seconds[first] % 60, unit="s")
-    ring = (
-        log["ring"][boring].astype(float).groupby(minute).last().to_numpy()
-        if "ring" in log
-        else None
-    )
-    return Minutes(index, clock, means, slots, filled, ring)
+    ring = table["ring"].to_numpy() if "ring" in log else None
+    return Minutes(table.index, clock, means, slots, filled, ring)
 
 
 def signals(minutes: Minutes, sources: Collection[str] = SOURCES) -> pd.DataFrame:
     """One row for each minute. What is not known counts as "no change"."""
-    parts = [_roughness(minutes), _echoes(minutes)]
-    for name in minutes.means if "other channels" in sources else ["torque"]:
+    parts = [_volatility(minutes), _autocorrelations(minutes)]
+    for name in minutes.means if "other channels" in sources else ["target"]:
         parts.append(_history(minutes, name))
         if "within the minute" in sources:
-            parts.append(_course(minutes, name))
+            parts.append(_slot_means(minutes, name))
         if "cutterhead turn" in sources and name != "rpm" and "rpm" in minutes.means:
             parts.append(_turns(minutes, name))
     if "stops" in sources:
         parts.append(_stops(minutes))
-    table = {name: _tidy(values) for part in parts for name, values in part}
-    return pd.DataFrame(table | {name: _tidy(v) for name, v in _habits(minutes, table)})
+    table = {name: tidy(values) for part in parts for name, values in part}
+    table |= {name: tidy(values) for name, values in _local_slopes(minutes, table)}
+    return pd.DataFrame(np.array(list(table.values())).T, columns=list(table))
 
 
-def _tidy(values: np.ndarray) -> np.ndarray:
-    # Rounding keeps the last bit, which moves with the unit of torque, from flipping a tree.
+def tidy(values: np.ndarray) -> np.ndarray:
+    # Rounding keeps the last bit, which moves with the target's unit, from changing a fit.
     return np.nan_to_num(1.0 * values, posinf=0, neginf=0).round(5).astype(np.float32)
 
 
-def _roughness(minutes: Minutes) -> Signals:
-    level = np.log(minutes.means["torque"])
+def _volatility(minutes: Minutes) -> Signals:
+    level = np.log(minutes.means["target"])
     for span in (5, 20, 50):
         steps = minutes.recent(np.abs(level - level[minutes.back(1)]), span)
-        yield f"roughness {span}", steps.mean().to_numpy()
+        yield f"volatility {span}", steps.mean().to_numpy()
 
 
-def _echoes(minutes: Minutes) -> Signals:
+def _autocorrelations(minutes: Minutes) -> Signals:
     """The next step, if steps go on following earlier ones as they have in the last hour."""
-    level = np.log(minutes.means["torque"])
+    level = np.log(minutes.means["target"])
     step = level - level[minutes.back(1)]
     tame = np.tanh(step / 0.15)
     power = minutes.recent(tame**2, 50).sum().to_numpy() + 0.05
     for lag in range(1, 6):
-        likeness = minutes.recent(tame * tame[minutes.back(lag)], 50).sum().to_numpy() / power
-        yield f"torque echo {lag}", likeness * step[minutes.back(lag - 1)]
+        correlation = minutes.recent(tame * tame[minutes.back(lag)], 50).sum().to_numpy() / power
+        yield f"target autocorrelation {lag}", correlation * step[minutes.back(lag - 1)]
 
 
-def _habits(minutes: Minutes, known: dict[str, np.ndarray]) -> Signals:
-    """What the best clues have meant in the last hour, since that differs with the ground."""
+def _local_slopes(minutes: Minutes, known: dict[str, np.ndarray]) -> Signals:
+    """Rolling regressions of the step on single signals, whose effects differ with the ground."""
 
-    def slope(effect: np.ndarray, cause: np.ndarray, caution: float) -> np.ndarray:
+    def slope(effect: np.ndarray, cause: np.ndarray, penalty: float) -> np.ndarray:
         together, alone = (minutes.recent(x * cause, 50).sum().to_numpy() for x in (effect, cause))
-        return together / (alone + caution)
+        return together / (alone + penalty)
 
     def step(name: str) -> np.ndarray:
         return -0.15 * np.tanh(known[f"{name} lag 1"] / 0.15)
 
-    for clue in (clue for clue in CLUES if clue in known):
-        size = np.sqrt(minutes.recent(known[clue] ** 2, 50).mean().to_numpy()) + 1e-4
-        surprise = np.tanh(known[clue] / size / 2)
-        yield f"torque after {clue}", surprise * slope(step("torque"), surprise[minutes.back(1)], 2)
+    for cause in (cause for cause in LOCAL_CAUSES if cause in known):
+        size = np.sqrt(minutes.recent(known[cause] ** 2, 50).mean().to_numpy()) + 1e-4
+        surprise = np.tanh(known[cause] / size / 2)
+        yield (
+            f"target after {cause}",
+            surprise * slope(step("target"), surprise[minutes.back(1)], 2),
+        )
     if "advance_rate lag 1" in known:
-        elasticity = slope(step("torque"), step("advance_rate"), 0.01)
+        elasticity = slope(step("target"), step("advance_rate"), 0.01)
         yield "elasticity", elasticity
-        for clue in ("turn", "slot 0", "median", "turn since slot 1"):
-            if f"advance_rate {clue}" in known:
-                yield f"torque from advance {clue}", elasticity * known[f"advance_rate {clue}"]
+        for cause in ("turn", "slot 0", "median", "turn since slot 1"):
+            if f"advance_rate {cause}" in known:
+                yield f"target from advance {cause}", elasticity * known[f"advance_rate {cause}"]
 
 
 def _history(minutes: Minutes, name: str) -> Signals:
@@ -165,7 +172,7 @@ def _backwards(minutes: Minutes, name: str) -> np.ndarray:
     return slots / minutes.means[name][:, None]
 
 
-def _course(minutes: Minutes, name: str) -> Signals:
+def _slot_means(minutes: Minutes, name: str) -> Signals:
     slots = _backwards(minutes, name)
     for start, end in pairwise((0, 1) if name == "rpm" else (0, 1, 2, 3, 4, 6, 9, 12, 18)):
         yield f"{name} slot {start}", np.log(slots[:, start:end].mean(axis=1))
@@ -200,7 +207,7 @@ def _turns(minutes: Minutes, name: str) -> Signals:
 
 
 def _stops(minutes: Minutes) -> Signals:
-    """Torque drops after a stop and climbs back, even after one of a few seconds."""
+    """Loads drop after a stop and climb back, even after one of a few seconds."""
     rows, now = np.arange(len(minutes.clock)), (minutes.clock + 1) * SLOTS - 1
     yield "run age", np.log1p((rows - minutes.run_start).clip(max=59))
     if minutes.ring is not None:
