@@ -107,7 +107,7 @@ def test_a_forecast_worked_on_paper():
 
 
 def test_scores_and_intervals_agree_with_scikit_learn(rings):
-    two = rings.assign(ground=rings["ground"] == "mixed")
+    two = rings.assign(ground=np.where(rings["ground"] == "hard rock", "hard", "soft"))
     rows = answers({"m": GaussianNB()}, [GroundTask("two", two, "blocked")]).sort_values("row")
 
     def by_hand(r):
@@ -115,7 +115,7 @@ def test_scores_and_intervals_agree_with_scikit_learn(rings):
             metrics.brier_score_loss(r["truth"], r["p1"], scale_by_half=False),
             metrics.accuracy_score(r["truth"], r["predicted"]),
             metrics.f1_score(r["truth"], r["predicted"], average="macro"),
-            metrics.average_precision_score(r["truth"], r["p1"]),
+            metrics.average_precision_score(r["truth"] == 0, r["p0"]),
         ]
 
     drawn = block_draws(len(rows), 40, scores.DRAWS)
@@ -285,6 +285,8 @@ def test_a_stored_result_gives_the_same_scores_and_no_readings(rings, minutes, t
     other.loc[0, "AR"] += 1
     with pytest.raises(ValueError, match=r"mine.json is refused.*other data"):
         stored.read_results([path], [GroundTask("own/logged", other, delay=10)])
+    with pytest.raises(ValueError, match="for other data: own/logged"):
+        stored.read_results([path], [minutes])
     with pytest.raises(ValueError, match="already called Mine"):
         stored.read_results([path, path], [logged])
     text = path.read_text(encoding="utf-8")

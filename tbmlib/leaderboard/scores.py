@@ -50,8 +50,9 @@ def _ground_metrics(rows: pd.DataFrame, weights: np.ndarray) -> dict[str, np.nda
         "macro_f1": (2 * hits / named.clip(1)).sum(axis=1) / (named > 0).sum(axis=1),
     }
     if rows.filter(regex=r"^p\d+$").notna().any().sum() == 2:
-        second = rows["truth"].to_numpy() == 1
-        metrics["average_precision"] = _average_precision(rows["p1"].to_numpy(), second, weights)
+        rarer = int(classes[:, 0].mean() <= 0.5)
+        chance, happened = rows[f"p{rarer}"].to_numpy(), classes[:, 0] == rarer
+        metrics["average_precision"] = _average_precision(chance, happened, weights)
     return metrics
 
 

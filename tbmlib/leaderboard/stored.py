@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from tbmlib.cache.fingerprint import code_digests
 from tbmlib.cache.parcels import is_ours, modules_in
 from tbmlib.cache.paths import project_root, write_whole
 from tbmlib.leaderboard.evaluation import frame
-from tbmlib.leaderboard.tasks import GroundTask, Task
+from tbmlib.leaderboard.tasks import RANKED, GroundTask, Task
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("results")
@@ -65,6 +66,8 @@ def read_results(
             if result["format"] != FORMAT:
                 raise ValueError(f"its format is {result['format']}, and not {FORMAT}")
             name, known = str(result["model"]), [t for t in tasks if t.name in result["tasks"]]
+            if not known and not set(result["tasks"]) & set(chain(*RANKED.values())):
+                raise ValueError(f"it is for other data: {', '.join(result['tasks'])}")
             if known and name in names:
                 raise ValueError(f"another model is already called {name}")
             rows = [_rows(task, name, result["tasks"][task.name]) for task in known]
