@@ -266,6 +266,14 @@ def test_the_end_of_a_day_is_the_start_of_the_next(lines, put):
     assert read_log(path).index.tolist() == [pd.Timestamp("2023-05-18")]
 
 
+def test_a_date_that_stays_past_midnight_is_refused():
+    night = export(90, "1min", 50, "2023-05-17 23:20")
+    night = night.assign(date=night["time"].dt.date, time=night["time"].dt.time)
+    assert len(read_log(night)) == 90
+    with pytest.raises(ValueError, match="passes midnight"):
+        read_log(night.assign(date="2023-05-17"))
+
+
 def test_each_file_has_one_order_of_its_own(put, tmp_path):
     put(spelt("%d/%m/%Y %H:%M", RINGS[:30]))
     put(spelt("%m/%d/%Y %H:%M", RINGS[30:]), "b.csv")
@@ -356,6 +364,15 @@ def test_a_code_is_known_before_its_unit_is_converted():
     assert result["FPI"].isna().tolist() == (RINGS.index == 9).tolist()
 
 
+def test_codes_beside_a_standstill_or_of_a_loggers_own():
+    table = LOG.assign(thrust=LOG["thrust"].mask(LOG.index < 50, 0))
+    lost = LOG.index.isin(range(50, 60))
+    for name, code in {"thrust": 9999, "rpm": 44.44}.items():
+        found = read_log(table.assign(**{name: table[name].mask(lost, code)}))
+        is_log(found, table.assign(**{name: table[name].mask(lost)}))
+    assert read_rings(RINGS.assign(ground=[2, 3, -9999] * 20))["ground"].count() == 40
+
+
 def test_a_reading_that_only_looks_like_a_code_stays():
     table = LOG.assign(thrust=(LOG["thrust"] / 1.8).mask(LOG.index == 9, 9999), ring=LOG.ring + 997)
     table.loc[20:25, "torque"] = [0, 0, 400, 999, 1800, 2900]
@@ -365,12 +382,22 @@ def test_a_reading_that_only_looks_like_a_code_stays():
 
 @pytest.mark.parametrize("name", ["torque", "thrust", "advance_rate"])
 @pytest.mark.parametrize("factor", [1000, 0.001])
-@pytest.mark.parametrize("rows", [range(8), range(20, 60), range(30, 60), range(52, 60)], ids=str)
+@pytest.mark.parametrize(
+    "rows", [range(8), range(20, 40), range(20, 60), range(30, 60), range(52, 60)], ids=str
+)
 def test_a_thousandfold_step_is_a_change_of_unit(name, factor, rows):
     table = RINGS.assign(**{name: RINGS[name].mask(RINGS.index.isin(rows), RINGS[name] * factor)})
     for read in (read_log, read_rings):
         with pytest.raises(ValueError, match="unit changes"):
             read(table)
+
+
+@pytest.mark.parametrize("rows", [1, 20])
+def test_a_last_file_in_other_units_is_refused_however_short(rows, put, tmp_path):
+    put(RINGS[:-rows])
+    put(RINGS[-rows:].eval("torque = torque / 1000\nadvance_rate = advance_rate / 1000"), "b.csv")
+    with pytest.raises(ValueError, match=r"b\.csv.*unit changes"):
+        read_rings(tmp_path)
 
 
 def test_a_chainage_that_goes_on_in_kilometres_is_refused():

@@ -15,4 +15,4 @@ def class_key(label: object) -> str:
     """
     text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     whole, _, decimals = text.partition(".")
-    return whole if whole.isdigit() and not decimals.strip("0") else text
+    return whole if whole.removeprefix("-").isdigit() and not decimals.strip("0") else text

@@ -18,6 +18,7 @@ from tbmlib.data.exports.names import COLUMNS
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _POINT = r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d*(e[-+]?\d+)?|\d{1,3}(,\d{3}){2,})"
 _COMMA = r"[-+]?((\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?|\d{1,3}(\.\d{3}){2,})"
+_NO_LABEL = r"#[A-Z/0]+[!?]|-9{3,}|9{4,}|65535|-?3276[78]"  # an error, or a lost signal
 
 
 class Numbers(NamedTuple):
@@ -131,7 +132,7 @@ def read_labels(table: pa.Table, name: str) -> pd.Categorical:
             raise ValueError(
                 f"The label {text!r} is garbled. Name the file's encoding, as in encoding='gbk'."
             )
-        if text == "None" or not (text in BLANKS or re.fullmatch(r"#[A-Z/0]+[!?]", text)):
+        if text == "None" or not (text in BLANKS or re.fullmatch(_NO_LABEL, text)):
             tidy[cell] = text  # "None" can be a class, as of collapses
     spelling: dict[str, object] = {class_key(text): text for text in tidy.values()}
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d{0,5}[1-9])?", key) for key in spelling):

@@ -6,10 +6,10 @@ import pandas as pd
 from tbmlib.data.exports.names import COLUMNS, units_of
 from tbmlib.data.exports.table import Table
 
-# What loggers write for a lost signal: nines, and the ends of 16 and 32 bits, perhaps scaled.
-_NINES = [999, 8888, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]
-_BITS = [end / scale for end in (32767, 32768, 65534, 65535, 65536) for scale in (1, 10, 100)]
-_CODES = np.array([*_NINES, *_BITS, 2**31, 2**32])
+# What loggers write for a lost signal: nines, and the ends of 8, 16 and 32 bits, perhaps scaled.
+_NINES = [999, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]
+_BITS = [end / 10**scale for end in (32767, 32768, 65534, 65535, 65536) for scale in range(4)]
+_CODES = np.array([*_NINES, *_BITS, 255, 8888, 2**31, 2**32])
 CODES = np.array([-1, -99, -99.9, *_CODES, *-_CODES], np.float32)
 SIGNED = ("torque", "rpm", "MT", "TPI")  # by the way that the cutterhead turns
 MOVING = ("torque", "rpm", "advance_rate", "MT", "PR")  # above zero while boring
@@ -50,6 +50,10 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
     logged = values if (sizes == 1).all() else values / sizes[table.rows["sheet"].to_numpy()]
     with np.errstate(over="ignore"):
         lost = np.isin(logged.astype(np.float32), [*CODES, *[np.float32(0)] * place])
+    top = np.fmax.reduce(values, initial=0)
+    if COLUMNS[name].usual[1] < top <= COLUMNS[name].possible[1]:  # a code of the logger's own
+        rest = values[values < top]
+        lost |= (values == top) & (0 < 3 * rest.max(initial=0) < top < 200 * _median(rest))
     if not lost.any():
         return lost
     at, real = np.flatnonzero(lost), np.flatnonzero(~lost & np.isfinite(values))
@@ -63,6 +67,10 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
         low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
     margin = np.maximum(high - low, 6 if place else size / 10) / 2
     far = (size < low - margin) | (size > high + margin)
+    # A sensor does not hold a code for rows on end, even one within the range of its neighbours.
+    ends = real[np.clip([after - 1, after], 0, len(real) - 1)]
+    held = (np.ptp(ends, axis=0) > 3) & (np.abs(logged[at]) > 999) & (not place)
+    far |= held & (np.abs(np.abs(values[ends]) - size) > size / 4).all(axis=0)
     one_way = values[real].min() > code / 3  # nothing else is anything like as negative
     lost[at] = np.where(logged[at] == -1, far & one_way, far | (one_way & (code < 0)))
     return lost
@@ -84,24 +92,23 @@ def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
         if not odd.any():
             continue
         sheet = table.rows["sheet"].to_numpy()[at]
-        firsts = {0, len(at), *(np.flatnonzero(np.diff(sheet)) + 1)}
+        firsts = np.array([0, len(at), *(np.flatnonzero(np.diff(sheet)) + 1)])  # rows of sheets
         runs = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2)
         # Sensors idle near zero, so a fall counts only while the others show the machine at work.
         witnesses = ["rpm", "advance_rate"] + ["torque"] * (name in ("rpm", "advance_rate"))
-        others = table.rows.filter([other for other in witnesses if other != name])
-        for start, end in runs[runs[:, 1] - runs[:, 0] > 1]:
-            run, edges = values[start:end] / factor, (start in firsts) + (end in firsts)
-            if end - start < (2 if edges == 2 else 5) or not 1 / 3 < _median(run) / usual < 3:
-                continue
-            if np.ptp(run) == 0 and np.ptp(values[~odd]) > 0:  # a sensor that is stuck
+        others = table.rows.filter([other for other in witnesses if other != name]).to_numpy()[at].T
+        for start, end in runs[(np.diff(runs)[:, 0] >= 5) | np.isin(runs, firsts).all(axis=1)]:
+            run = values[start:end] / factor
+            stuck = len(run) > 1 and np.ptp(run) == 0 and np.ptp(values[~odd]) > 0
+            if stuck or not 1 / 3 < _median(run) / usual < 3:
                 continue
             if factor < 1:
-                working = all(
-                    _median(other[start:end]) > _median(other) / 3
-                    for other in others.to_numpy()[at].T
+                work = [_median(o[start:end]) > _median(o) / 3 for o in others]
+                proven = (
+                    any(work) if name == "torque" else name == "thrust" and any(work) and all(work)
                 )
-                proven = name in ("torque", "thrust") and len(others.columns)
-                if not working or not (proven or (len(runs) < 3 and (edges or end - start > 100))):
+                lasting = len(runs) < 3 and (start in firsts or end in firsts or len(run) >= 15)
+                if not (proven or (all(work) and lasting)):
                     continue
             raise ValueError(
                 f"{table.sheets[sheet[start]]}: {table.account.headers[name]!r} is about "

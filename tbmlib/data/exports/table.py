@@ -34,6 +34,7 @@ class Part(NamedTuple):
 
     name: str
     plan: Plan
+    kin: int  # the same for sheets with one header
     semicolons: bool
     cells: pa.Table
 
@@ -182,17 +183,16 @@ def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
     account.counts.update({"rows read": rows + dropped, **lost})
     if sheet.head.above:
         account.unused["rows above the header"] = "read only for units and names of groups"
-        account.counts["not read: numbers above the header"] += sum(
-            map(mostly_data, sheet.head.above)
-        )
+        numbers = sum(map(mostly_data, sheet.head.above))
+        account.counts["not read: numbers above the header"] += numbers
     cells = pa.concat_tables(blocks) if blocks else pa.table({})
-    return Part(sheet.name, plan, sheet.semicolons, cells)
+    return Part(sheet.name, plan, hash(sheet.head.rows), sheet.semicolons, cells)
 
 
 def _convert(parts: list[Part], options: Options, account: Account, pool: Executor) -> Table:
     """Each column is converted once, for all the sheets."""
     plans = [part.plan for part in parts]
-    for plan in {id(plan): plan for plan in plans}.values():
+    for plan in {part.kin: part.plan for part in parts}.values():
         account.add(plan.account)
         account.headers |= {name: plan.headings[i].text for name, i in plan.positions.items()}
     cells = pa.concat_tables([part.cells for part in parts], promote_options="default")
@@ -203,7 +203,7 @@ def _convert(parts: list[Part], options: Options, account: Account, pool: Execut
         absent = lengths[[name not in plan.positions for plan in plans]]
         account.counts[f"in a file with no {name} column"] = absent.sum()
 
-    kin, timed = [id(plan) for plan in plans], "time" in kinds.values()
+    kin, timed = [part.kin for part in parts], "time" in kinds.values()
     times = pool.submit(read_times, cells, sheet, kin, options, account) if timed else None
     counted = [name for name, kind in kinds.items() if kind in ("number", "place")]
     numbers = read_numbers(cells, counted, sheet, [p.semicolons for p in parts], options.decimal)

@@ -90,12 +90,14 @@ def _read(
         table, odd = _parse(block, mark, width, chosen)
         _refuse_surplus(table, named)
         if block[-1:] not in b"\r\n":  # the logger may have stopped in the middle of a line
-            if odd and odd[-1].number == len(table) + len(odd):
-                if odd[-1].actual_columns < width and is_datum(odd[-1].text) and odd.pop():
-                    counts["dropped: last line cut short"] += 1
+            rows = len(table) + len(odd)
+            if odd and odd[-1].number == rows:
+                length = odd[-1].actual_columns
+                rare = sum(row.actual_columns == length for row in odd) < max(3, rows / 10)
+                odd = odd[:-1] if length < width and rare and is_datum(odd[-1].text) else odd
             elif width - 1 in chosen and _is_cut(table[str(width - 1)]):
                 table = table[:-1]
-                counts["dropped: last line cut short"] += 1
+            counts["dropped: last line cut short"] += rows - len(table) - len(odd)
         if odd:
             table = _put_back(table, odd, head, mark, counts)
         yield pa.table({name: table[str(i)] for name, i in positions.items()})
@@ -108,7 +110,6 @@ def _put_back(table: pa.Table, odd: list, head: Head, mark: str, counts: Counter
     many are like it, or when it has numbers where the first rows have.
     """
     named, total = max(map(len, head.rows)), len(table) + len(odd)
-    # A row of text alone goes on, to be told from a second header.
     usual = next(iter(Counter(map(_shape, head.under)).most_common(1)), [()])[0]
     tables, places = [table], [np.setdiff1d(np.arange(total) + 1, [row.number for row in odd])]
     for length in {row.actual_columns for row in odd}:
@@ -119,7 +120,7 @@ def _put_back(table: pa.Table, odd: list, head: Head, mark: str, counts: Counter
         if length == named or len(rows) > max(2, total / 20):
             shifted = pc.match_substring_regex(part[length - 1], r"^\PN*\pL\PN*$").fill_null(False)
             sound = ~(shifted.to_numpy() & (length - 1 in usual) & (length != named))
-        else:
+        else:  # a row of text alone goes on, to be told from a second header
             sound = np.array([_shape(row.values()) in ((), usual) for row in part.to_pylist()])
         counts["dropped: too few or too many cells"] += int((~sound).sum())
         tables.append(part.filter(sound))

@@ -53,6 +53,7 @@ def read_times(
         account.leave_out(f"column {account.headers.pop('time')}", "has no time")
     elif len(parts) > 1:
         day = np.where(np.isnan(day) & ~np.isnan(clock), parts[1].day, day)
+        _refuse_stale_dates(day, clock, sheet)
     known = ~np.isnan(day)
     micro = np.fmax(clock, 0) * 1e6
     micro += day * (DAY * 1e6)  # a float holds microseconds exactly until 2255
@@ -70,6 +71,18 @@ def read_times(
     # One offset for all, so that a change of the clocks neither loses nor repeats an hour.
     first = offset[(known & ~np.isnan(offset)).argmax()]
     return times + (first - offset).astype("m8[s]")
+
+
+def _refuse_stale_dates(day: np.ndarray, clock: np.ndarray, sheet: np.ndarray) -> None:
+    """The date of a night shift would put its last hours before its first."""
+    steps = np.where((np.diff(day) == 0) & (np.diff(sheet) == 0), np.diff(clock), 0)
+    in_order = (steps < 0).sum() < (steps > 0).sum() / 10
+    for i in np.flatnonzero(steps < -22 * 3600) + 1 if in_order else ():
+        if not ((day[:i] == day[i]) & (clock[:i] <= clock[i])).any():  # or it is only a repeat
+            raise ValueError(
+                f"The time passes midnight while the date stays {np.datetime64(int(day[i]), 'D')}. "
+                "Give the rows after midnight their own date in the file."
+            )
 
 
 def _local_offsets(times: np.ndarray, zone: str) -> np.ndarray:
