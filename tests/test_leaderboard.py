@@ -314,6 +314,7 @@ def test_the_lstms_are_the_papers_own_fits(log, empty_cache):
     ours = answers({arm: entrants.PaperLSTM(arm, settings) for arm in theirs}, [task])
     np.testing.assert_allclose(ours["forecast"], np.hstack([*theirs.values()])[0], rtol=1e-5)
     assert len(list(empty_cache.glob("train_lstm/*"))) == 2
+    assert entrants.PaperLSTM("Balanced", settings).fit(log[log.index < task.cut]).seconds_saved_
 
 
 def test_the_robust_line_and_arima_find_what_is_there():

@@ -5,8 +5,10 @@ that it can reach and the packages' versions. The caller stores each result as i
 a killed run resumes, and a cluster needs no shared disk.
 """
 
+import io
 import os
 import pickle
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -75,7 +77,22 @@ def cached(job: partial[Result], **controls: Any) -> Result:
     """
     file = _cache_file(build_folder(), job)
     results = _stored([file])
-    return results[file] if results else _store(file, job, pickle.dumps(job(**controls)))
+    return results[file] if results else _store(file, job, _timed(partial(job, **controls)))
+
+
+def seconds_saved(job: partial[Any]) -> float:
+    """How long a job took when it was cached, or 0 if it is not there."""
+    with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+        content = io.BytesIO(_cache_file(build_folder(), job).read_bytes())
+        pickle.load(content)
+        return pickle.load(content)
+    return 0
+
+
+def _timed(job: Callable[[], Any]) -> bytes:
+    """The pickled result, and after it the seconds taken, which `pickle.loads` passes over."""
+    started = time.perf_counter()
+    return pickle.dumps(job()) + pickle.dumps(time.perf_counter() - started)
 
 
 def _as_finished(
@@ -113,7 +130,7 @@ def _work(
             "A worker has other tbmlib code. Restart the kernel, or update the cluster's copy."
         )
     # As bytes, so that no model is rebuilt on the pool's thread while ours is using its library.
-    return number, pickle.dumps(job())
+    return number, _timed(job)
 
 
 def _cache_file(folder: Path, job: partial[Any]) -> Path:

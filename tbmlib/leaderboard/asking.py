@@ -60,7 +60,7 @@ def forecast(
         return _forecasts(_call(_as_fitted(model), "predict", readings, scored_minutes=wanted))
 
     answers = _complete(ask(log), minutes)
-    seconds = time.perf_counter() - started
+    seconds = time.perf_counter() - started + getattr(model, "seconds_saved_", 0)  # by the cache
 
     def relative(given: Callable[[], pd.DataFrame], rows: slice) -> np.ndarray:
         return given().reindex(minutes[rows], columns=answers.columns).to_numpy() / size[rows]

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tbmlib.cache.jobs import cached
+from tbmlib.cache.jobs import cached, seconds_saved
 from tbmlib.data.mechanics import MINUTE, minute_means, run_numbers
 from tbmlib.leaderboard.forecasters import for_the_next_minute
 from tbmlib.torque.balancing import training_windows
@@ -29,7 +29,8 @@ class PaperLSTM:
         train = train.with_torque(train.torque / self.unit_)
         windows = training_windows(train, self.arm, self.settings.n_inputs, 0)
         # On the slurry log this is the very fit that notebook 15 makes with its first seed.
-        self.training_ = cached(partial(train_lstm, *windows, self.settings, 0))
+        job = partial(train_lstm, *windows, self.settings, 0)
+        self.seconds_saved_, self.training_ = seconds_saved(job), cached(job)
         return self
 
     def predict(self, log: pd.DataFrame, scored_minutes: pd.DatetimeIndex) -> pd.DataFrame:
