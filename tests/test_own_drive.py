@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT, command
 from test_notebooks import noise_in
 
+import tbmlib
 from tbmlib.data.simulate import simulate_log, simulate_sensors
 from tbmlib.notebook.spreadsheet import csv_bytes
 
@@ -73,6 +74,7 @@ def test_reports_keep_text_as_text_and_say_what_a_model_learned_from(site):
 
     folder = site / "out/3-torque"
     assert pd.read_csv(folder / "forecasts.csv")["forecast"].notna().mean() > 0.9
+    assert tbmlib.load(folder / "torque.tbm").training_["source"] == "torque"
 
 
 def test_plain_papermill_from_another_folder(site, tmp_path):

@@ -94,6 +94,13 @@ def test_the_example_and_its_model_never_pass_for_real(report, sensors, tmp_path
     assert "fitted on the simulated example" in first and "unlike those that it learned" in first
 
 
+@pytest.mark.slow
+def test_nor_does_the_examples_forecaster(report, readings, tmp_path):
+    assert "This is the simulated example" in report(31)[0]
+    first, _, _ = report(31, readings, model=tmp_path / "out/torque.tbm")
+    assert "fitted on the simulated example" in first
+
+
 def test_a_model_that_loses_to_copying_is_said_to(rings):
     rings = rings[:200].assign(ground=pd.Categorical(["clay"] * 100 + ["rock"] * 100))
     classifier = ground.fitted(rings, 6, "east")

@@ -32,13 +32,6 @@ class Drive:
         return list(dict.fromkeys([*self.channels.values(), *self.steps.filter(["SE"])]))
 
     @property
-    def rows_are_readings(self) -> bool:
-        """Whether what was read as rings is a log with no ring numbers."""
-        if self.numbered or self.spans is not None or self.period is None:
-            return False
-        return pd.Timedelta(0) < self.rings["time"].diff().median() < pd.Timedelta(minutes=10)
-
-    @property
     def pace(self) -> int:
         """A log's minutes from one step to the next: 1, unless its logger is slower than that."""
         minutes = self.steps["time"].diff().median() / pd.Timedelta(minutes=1)
@@ -69,7 +62,6 @@ def of_log(
     diameter: float | None = None,
 ) -> Drive:
     """From what `read_log` returns. Later readings only tell whether a ring was finished."""
-    log = log.tz_localize(None)
     spans = time.spans(log)
     if {"rpm", "advance_rate"} <= set(log):
         # Turning and advancing with no torque is a dead sensor. Made infinite, it keeps its
@@ -107,12 +99,6 @@ def of_rings(
     numbered = "ring" in rings
     rings = rings.assign(drive=rings["drive"].astype(str).fillna("") if "drive" in rings else "")
     if not numbered:
-        if "chainage" in rings and "time" not in rings and rings["chainage"].notna().all():
-            # Several files may interleave. The machine went the way that most rows go.
-            steps = rings.groupby("drive")["chainage"].diff()
-            along = rings["chainage"] * np.sign(steps.groupby(rings["drive"]).transform("median"))
-            order = np.lexsort([along, pd.factorize(rings["drive"])[0]])
-            rings = rings.iloc[order].reset_index(drop=True)
         rings["ring"] = rings.groupby("drive").cumcount() + 1
     given = rings.reindex(columns=["TPI", "FPI", "PR", "CRS", "AR", "UEP", "LEP"])
     sensors = {
@@ -133,7 +119,7 @@ def of_rings(
             raise ValueError("since and until need a column of dates, and the file has none.")
         rings["in_period"] = True
         return Drive(rings, rings, channels, None, None, numbered=numbered)
-    times = rings["time"].dt.tz_localize(None)
+    times = rings["time"]
     rings["time"] = times.groupby(rings["drive"]).ffill().bfill().ffill()
     extent = Period(times.min().normalize(), times.max().normalize() + DAY)
     period = periods.choose(since, until, extent)

@@ -34,11 +34,6 @@ def new_page(drive: Drive, source: Any, name: str | None, about: str | None) -> 
     page = Page(default if name is None else str(name), period, about, simulated)
     if "reduced" in current_run().caveat.lower():
         page.stamps.append("Made at a reduced budget, so any model here is weaker than usual.")
-    if drive.rows_are_readings:
-        page.stamps.append(
-            "This is a log with no ring numbers, so each “ring” below is one reading. "
-            "A report on the log, by notebook 31, suits it better."
-        )
     return page
 
 
@@ -132,8 +127,6 @@ def progress(drive: Drive) -> str:
 
 
 def _built(drive: Drive, built: pd.DataFrame) -> str:
-    if drive.rows_are_readings:
-        return f"{words.count(len(built), 'reading')} of boring. The rings cannot be counted."
     parts = []
     for name, own in built.groupby("drive", sort=False):
         part = words.extent(own["ring"].min(), own["ring"].max(), " to ") + words.of_drive(name)
