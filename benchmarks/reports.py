@@ -40,7 +40,7 @@ def purities():
 
 def injected(log, places=PLACES):
     """The share of each fault that is flagged, at evenly spaced places."""
-    minutes, rows = minute_means(log).drop(columns="ring", errors="ignore"), []
+    minutes, rows = minute_means(log), []
     for place in np.linspace(300, len(minutes) - 300, places).astype(int):
         row = {}
         for name, (length, factors) in FAULTS.items():

@@ -28,7 +28,7 @@ def site(tmp_path_factory):
     rings.to_excel(folder / "rings.xlsx", index=False)
     rings.to_csv(folder / "rings.csv", index=False, encoding="gbk")
     rings.drop(columns="Geology").to_csv(folder / "unlabelled.csv", index=False)
-    two = rings[["rpm", "advance_rate"]].assign(label=(ground[:597] > 0) + 0)
+    two = rings[["rpm", "advance_rate"]].assign(ground=(ground[:597] > 0) + 0)
     two.mask(two.index.to_series() % 9 == 0, axis=0).to_csv(folder / "sparse.csv", index=False)
     simulate_log(20, seed=3, interval=60, mean_stop=900)[["torque"]].to_csv(folder / "log.csv")
     return folder

@@ -17,7 +17,7 @@ HERE = Path(__file__).resolve().parent
 NAME = "Guangzhou–Foshan railway"
 ABOUT = (
     "Rings: Tao Yan, Data in Brief 45 (2022) 108726, CC BY 4.0. The logged ground is "
-    "model-labelled, digitised from that article's Fig. 2. The split into two drives is inferred."
+    "model-labelled, digitised from its Fig. 2. The two drives are inferred."
 )
 
 with tempfile.TemporaryDirectory() as folder:
@@ -30,5 +30,5 @@ with tempfile.TemporaryDirectory() as folder:
     page = Path(shutil.copy(next(work.glob("out/*/report.html")), HERE))
     # The sandbox cannot start as root, and this page holds no code.
     options = "--headless --no-sandbox --disable-gpu --disable-background-networking"
-    screen = ["--hide-scrollbars", "--window-size=1200,640", f"--screenshot={HERE / 'report.png'}"]
+    screen = ["--hide-scrollbars", "--window-size=1200,620", f"--screenshot={HERE / 'report.png'}"]
     subprocess.run(["chromium", *options.split(), *screen, page.as_uri()], check=True)

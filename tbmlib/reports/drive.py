@@ -82,9 +82,7 @@ def of_log(
     rings = steps[:0].assign(ring=0.0)
     if "ring" in log:
         steps["ring"] = steps["ring"].ffill().bfill()
-        medians = steps.groupby("ring")[
-            steps.columns.intersection([*channels, "FPI", "SE", "chainage"])
-        ].median()
+        medians = steps.filter([*channels, "FPI", "SE"]).groupby(steps["ring"]).median()
         rings = time.bored_rings(spans).join(medians).reset_index().assign(drive="")
         rings = _up_to_the_end(rings, period)
     return Drive(steps, rings, {n: n for n in channels}, period, extent, spans, "ring" in log)

@@ -16,6 +16,7 @@ from tbmlib.reports.drive import PRESSURES, Drive, logarithms
 
 CLOGGING, WEAK, DEPARTURE = "signs of clogging", "signs of weak ground", "departure"
 STUCK, WILD, OTHER_GROUND = "stuck sensor", "wild sensor", "other ground"
+LEAP = 20  # after this many missing rings, what came before is no longer recent
 CAUSES = {
     CLOGGING: "Clogging, harder ground and worn cutters all look like this.",
     WEAK: "Soft or collapsing ground looks like this, and so does a breakthrough.",
@@ -97,7 +98,11 @@ def scores(change: pd.DataFrame, rules: Rules) -> pd.DataFrame:
 def find(drive: Drive, zone_table: pd.DataFrame) -> pd.DataFrame:
     """The events in the period, in order, each cut to the part that lies within it."""
     rules, rows = rules_for(drive), []
-    for _, steps in drive.steps.groupby("drive", sort=False):
+    ring = drive.steps.get("ring", pd.Series(0, drive.steps.index))
+    leaps = (
+        (ring.groupby(drive.steps["drive"]).diff() > LEAP).groupby(drive.steps["drive"]).cumsum()
+    )
+    for _, steps in drive.steps.groupby(["drive", leaps], sort=False):
         for detector in (_departures, _stuck, _wild):
             found = detector(steps.reset_index(drop=True), drive.channels, rules)
             rows += [(kind, why, steps.index[own], size) for kind, why, own, size in found]
@@ -175,6 +180,10 @@ def _departures(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> 
         if kind == DEPARTURE and sudden[run].sum() >= max(beyond[kind], 1):
             before = values[: sudden[run].idxmax()].tail(rules.sustained).median()
             kind, moved = CLOGGING, words.changes(before, values[run][sudden[run]].median())
+        if kind == DEPARTURE and worst[run.start] < 1:
+            # A climb began before it came near the limit.
+            lead_in = worst[max(run.start - rules.sustained, 0) : run.start][::-1]
+            run = slice(run.start - lead_in.between(0.4, rules.linger).cummin().sum(), run.stop)
         if moved:
             entered = _entered(steps, run, rules)
             kind = DEPARTURE if entered and kind == CLOGGING else kind
