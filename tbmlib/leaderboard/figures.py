@@ -36,6 +36,7 @@ def plot_tasks(scores: pd.DataFrame, kind: str, yours: str | None = None) -> Fig
     for ax, (task, of_task) in zip(axes.flat, rows.groupby("task", sort=False), strict=True):
         _dots(ax, of_task, order, kind, yours)
         ax.set_title(": ".join(map(heading, task.rsplit("/", 1))))
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
     figure.supxlabel(f"{METRICS[HEADLINES[kind]]}: lower is better")
     return figure
 
