@@ -31,11 +31,6 @@ def drive_numbers(rings: pd.DataFrame) -> np.ndarray:
     return drive
 
 
-def drive_starts(rings: pd.DataFrame) -> pd.Series:
-    """True for a ring that does not follow on from the row before it."""
-    return pd.Series(np.diff(drive_numbers(rings), prepend=-1) != 0, rings.index)
-
-
 def knees(features: pd.DataFrame) -> np.ndarray:
     """Where each feature turns from linear to logarithmic.
 

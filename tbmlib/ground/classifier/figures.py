@@ -1,7 +1,5 @@
 """Figures of the classifier, and of how honestly it is scored."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,12 +15,14 @@ from tbmlib.notebook.style import (
     ORANGE,
     PINK,
     RED,
+    SKY,
     colour,
     legend_above,
     subplots,
 )
 
-COLOURS = {PAPER: ORANGE, OURS: GREEN}
+COLOURS = {PAPER: ORANGE, OURS: GREEN, f"{OURS}, sensors alone": SKY}
+INTERVAL = "95% interval"
 
 
 def plot_splits(accuracy: pd.DataFrame, headline: float) -> Figure:
@@ -40,26 +40,47 @@ def plot_splits(accuracy: pd.DataFrame, headline: float) -> Figure:
     return figure
 
 
-def plot_gains(tables: Mapping[str, pd.DataFrame], reference: str = PAPER) -> Figure:
-    """A panel for each protocol. A bar is the 95% interval of the gain over the reference."""
-    models = next(iter(tables.values())).index
-    size = (3.5 + 2.1 * len(tables), 1.4 + 0.36 * len(models))
-    figure, axes = subplots(1, len(tables), size=size, sharey=True, squeeze=False)
-    for ax, (protocol, table) in zip(axes.flat, tables.items(), strict=True):
-        base, shades = table["accuracy"][reference], [COLOURS.get(m, GREY) for m in table.index]
-        ax.axvline(base, color=ORANGE, ls="--", lw=1, label=reference)
-        ax.hlines(
-            table.index,
-            base + table["low"],
-            base + table["high"],
-            shades,
-            label="95% interval of the gain",
-        )
-        ax.scatter(table["accuracy"], table.index, color=shades, zorder=3)
+def plot_gains(gains: pd.DataFrame) -> Figure:
+    """A panel for each protocol, with each model's gain in accuracy over the paper's pipeline."""
+    protocols, models = gains.groupby("protocol", sort=False), gains["model"].unique()
+    size = (3.5 + 2.1 * len(protocols), 1.4 + 0.36 * len(models))
+    figure, axes = subplots(1, len(protocols), size=size, sharex=True, sharey=True, squeeze=False)
+    for ax, (protocol, table) in zip(axes.flat, protocols, strict=True):
+        shades = [COLOURS.get(model, GREY) for model in table["model"]]
+        base = (table["accuracy"] - table["gain"]).iloc[0]
+        ax.axvline(base, color=ORANGE, ls="--", lw=1, label=PAPER)
+        ends = base + table["low"], base + table["high"]
+        ax.hlines(table["model"], *ends, shades, label=f"{INTERVAL} of the gain over it")
+        ax.scatter(table["accuracy"], table["model"], color=shades, zorder=3)
         ax.set(title=protocol.capitalize(), xlabel="Accuracy")
         ax.locator_params("x", nbins=4)
     axes[0, 0].set_ylim(len(models) - 0.5, -0.5)
     legend_above(figure, axes[0, 0])
+    return figure
+
+
+def plot_ladder(scores: pd.DataFrame) -> Figure:
+    """Accuracy and Brier score on each tunnel, from the shuffled split to the logged labels."""
+    tunnels, protocols = scores.groupby("tunnel", sort=False), pd.Index(scores["protocol"].unique())
+    size = (max(1 + 3 * len(tunnels), 6.5), 5.6)
+    figure, axes = subplots(2, len(tunnels), size=size, sharex=True, sharey="row", squeeze=False)
+    metrics = {"accuracy": "Accuracy", "brier": "Brier score (lower is better)"}
+    for column, (tunnel, table) in zip(axes.T, tunnels, strict=True):
+        for ax, metric in zip(column, metrics, strict=True):
+            models = table[table["metric"] == metric].groupby("model", sort=False)
+            for n, (model, rows) in enumerate(models):
+                x, shade = (
+                    protocols.get_indexer(rows["protocol"]) + 0.13 * (n - 1),
+                    COLOURS.get(model, GREY),
+                )
+                ax.vlines(x, rows["low"], rows["high"], shade, lw=1)
+                ax.plot(x, rows["value"], "o-", color=shade, lw=1, ms=5, label=model)
+        column[0].set_title(tunnel)
+        column[1].set_xticks(range(len(protocols)), protocols)
+    for ax, label in zip(axes[:, 0], metrics.values(), strict=True):
+        ax.set_ylabel(label)
+    figure.supxlabel(f"How the rings are held out (bars: {INTERVAL})")
+    legend_above(figure, *axes.flat)
     return figure
 
 
@@ -84,17 +105,19 @@ def plot_probabilities(rings: pd.DataFrame, probabilities: np.ndarray, regime: p
     return figure
 
 
-def plot_lateness(late: pd.DataFrame) -> Figure:
-    """How many changes of ground each model has seen, ring by ring."""
-    figure, ax = subplots(size=(7.5, 3.2))
-    rings = np.arange(11)
-    for name, delays in late.items():
-        ax.plot(rings, [(delays <= k).sum() for k in rings], "o-", color=COLOURS[name], label=name)
-    ax.axhline(len(late), color=BLACK, ls="--", lw=1, label="all the changes")
-    ax.set(xlabel="Rings after the change", ylabel="Changes of ground seen", xticks=rings)
-    ax.set_ylim(0, 1.08 * len(late) + 0.1)
-    ax.locator_params("y", integer=True)
-    legend_above(figure, ax)
+def plot_lateness(changes: pd.DataFrame, most: int = 15) -> Figure:
+    """On each tunnel, the share of the new strata that each model has called, by ring."""
+    tunnels, rings = changes.groupby("tunnel", sort=False), np.arange(most + 1)
+    size = (max(1 + 3 * len(tunnels), 7.5), 3.4)
+    figure, axes = subplots(1, len(tunnels), size=size, sharey=True, squeeze=False)
+    for ax, (tunnel, table) in zip(axes.flat, tunnels, strict=True):
+        for model, late in table.groupby("model", sort=False)["late"]:
+            called = [100 * (late <= k).mean() for k in rings]
+            ax.step(rings, called, where="post", color=COLOURS.get(model, GREY), label=model)
+        ax.set(title=f"{tunnel}: {len(late)} new strata", xlabel="Rings after the change")
+        ax.locator_params("x", integer=True)
+    axes[0, 0].set(ylabel="New strata called so far (%)", ylim=(0, 102))
+    legend_above(figure, axes[0, 0])
     return figure
 
 
@@ -111,15 +134,19 @@ def plot_labelled_share(accuracy: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_losses(table: pd.DataFrame) -> Figure:
-    """The change in accuracy without each input, with its 95% interval."""
-    figure, ax = subplots(size=(7.5, 1.2 + 0.33 * len(table)))
-    shades = np.where(table["high"] < 0, RED, BLUE)
+def plot_losses(table: pd.DataFrame, noise: float) -> Figure:
+    """The change in accuracy without each input, its interval, and whether the loss is `clear`."""
+    figure, ax = subplots(size=(7.5, 1.5 + 0.33 * len(table)))
+    ax.axvspan(-100 * noise, 100 * noise, color=GREY, alpha=0.15, lw=0, label="noise")
     ax.axvline(0, color=BLACK, lw=1)
+    shades = np.where(table["clear"], RED, BLUE)
     ax.hlines(table.index, 100 * table["low"], 100 * table["high"], shades)
-    ax.scatter(100 * table["gain"], table.index, color=shades, zorder=3)
-    ax.set_xlabel("Change in blocked accuracy (points)")
+    for clear, rows in table.groupby("clear"):
+        shade, label = (RED, "a clear loss") if clear else (BLUE, "no clear loss")
+        ax.scatter(100 * rows["gain"], rows.index, color=shade, zorder=3, label=label)
+    ax.set_xlabel(f"Change in blocked accuracy (points), with its {INTERVAL}")
     ax.invert_yaxis()
+    legend_above(figure, ax)
     return figure
 
 

@@ -144,14 +144,15 @@ def _by_gap(gap: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(gap)), np.log10(gap.clip(max=LAGS[-1]) / 10)])
 
 
-def _scores(options: Choices, weights: np.ndarray) -> np.ndarray:
-    scores = np.einsum("rct,rt->rc", options.terms, _by_gap(options.gap) @ weights.T)
-    return np.where(options.met, scores, -np.inf)
+def scores(options: Choices, weights: np.ndarray) -> np.ndarray:
+    """Each candidate's terms, by the weights for the ring's distance from the last label."""
+    total = np.einsum("rct,rt->rc", options.terms, _by_gap(options.gap) @ weights.T)
+    return np.where(options.met, total, -np.inf)
 
 
 def probabilities(options: Choices, weights: np.ndarray) -> np.ndarray:
     """A new class cannot be named, so its chance is spread over the others, as doubt."""
-    chance, met = softmax(_scores(options, weights), axis=1), options.met[:, :-1]
+    chance, met = softmax(scores(options, weights), axis=1), options.met[:, :-1]
     return chance[:, :-1] + chance[:, -1:] * met / met.sum(axis=1, keepdims=True)
 
 
@@ -171,7 +172,7 @@ def fit_weights(
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         shift = flat.reshape(prior.shape)
-        log_chance = log_softmax(_scores(options, prior + shift), axis=1)
+        log_chance = log_softmax(scores(options, prior + shift), axis=1)
         error = np.exp(log_chance)
         error[rows, chosen] -= 1
         slope = np.einsum("rc,rct->tr", error, options.terms) @ by_gap + shrinkage * shift

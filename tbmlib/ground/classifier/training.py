@@ -8,6 +8,9 @@ from tbmlib.ground.classifier.inference import Table
 
 FAMILIAR = 0.99  # the share of the training rings that are not unfamiliar
 LATEST = 5000  # labelled rings, which are plenty for the conditional logit's few weights
+# The share of `max_error` that the walk may use, at each lag and from the sensors alone. The lags
+# are judged on the rings that chose the weights, and their errors come in longer bursts.
+MARGINS = (2 / 3, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 1)
 SENSORS_BURST = 3  # rings: about how long the sensors stay wrong while sure
 
 
@@ -47,10 +50,8 @@ def learn(
     def calibrate(level: int, at: np.ndarray, p: np.ndarray, sure: np.ndarray, burst: int) -> None:
         earned, wrong = p[np.arange(len(at)), truth[at]], p.argmax(axis=1) != truth[at]
         plausible_from[level] = calibration.conformal_threshold(earned[earned > 0], coverage)
-        # The lags' thresholds are set on the rings that chose the weights, so they get a margin.
-        error = max_error * (1 if level == -1 else 2 / 3)
         confident_from[level] = calibration.selective_threshold(
-            sure, wrong, place[at], error, burst
+            sure, wrong, place[at], max_error * MARGINS[level], burst
         )
 
     later = scored[len(scored) // 2 :]  # their models are the most like the final one
