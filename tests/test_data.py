@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tbmlib.data import tunnels
-from tbmlib.data.mechanics import feature_names, is_boring, ring_features
+from tbmlib.data.mechanics import feature_names, is_boring, minute_means, ring_features, run_numbers
 from tbmlib.data.simulate import simulate_log, simulate_rings
 from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
 from tbmlib.ground.components import explained_variance, fit_components, split_rings
@@ -32,10 +32,10 @@ def test_our_formulas_give_the_published_features(field):
 
 def test_the_slurry_protocol(field):
     log = load_log("field")
-    minutes = sub.minute_means(log)
+    minutes = minute_means(log)["torque"]
     subseries = sub.subseries_of(log)
     train, test = sub.split_subseries(subseries, 150)
-    assert (len(log), len(minutes), sub.run_numbers(minutes.index).max()) == (681761, 41490, 1727)
+    assert (len(log), len(minutes), run_numbers(minutes.index).max()) == (681761, 41490, 1727)
     assert (len(sub.steady_minutes(minutes)), len(subseries), len(test)) == (35101, 585, 435)
     assert (len(sub.make_windows(train)), len(sub.make_windows(test))) == (6248, 18332)
     assert train.unit == pytest.approx(6056.7, abs=0.05)
