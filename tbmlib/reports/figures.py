@@ -71,16 +71,19 @@ def plot_drive(
 
 
 def plot_hours(parts: pd.DataFrame) -> Figure:
-    """Each day's or week's hours, as they divide."""
-    figure, ax = subplots(size=(WIDTH, 2.6))
+    """Each day's or week's hours, as they divide, and the `ring` reached by its end."""
+    figure, ax = subplots(size=(WIDTH, 2.9))
     below = np.zeros(len(parts))
     for state, shade in zip(STATES, (BLUE, SKY, PALE), strict=True):
         label = state.removesuffix("_hours")
         ax.bar(range(len(parts)), parts[state], bottom=below, color=shade, label=label)
         below += parts[state].to_numpy()
-    ticks = range(0, len(parts), -(-len(parts) // 7))
-    ax.set_xticks(ticks, [_date(parts["start"].iloc[tick]) for tick in ticks], size=9)
-    ax.set(ylabel="Hours")
+    ticks = parts[:: -(-len(parts) // 7)]
+    labels = ticks["start"].map(_date) + ticks["ring"].map("\nto {:.10g}".format, "ignore").fillna(
+        ""
+    ).astype(str)
+    ax.set_xticks(ticks.index, labels, size=9)
+    ax.set(ylabel="Hours", xlabel="Date, and the ring reached" if parts["ring"].any() else "Date")
     ax.grid(False, axis="x")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure

@@ -55,10 +55,9 @@ def _hours(drive: Drive, period: Period) -> list[Block]:
         cuts = pd.date_range(period.start.normalize() + DAY, period.end - pd.Timedelta(1))
         parts = [Period(*ends) for ends in pairwise([period.start, *cuts, period.end])]
         each = "day"
-    return [
-        f"{text} The picture has a bar for each {each}.",
-        figures.plot_hours(drive.totals(parts)),
-    ]
+    table, ends = drive.totals(parts), drive.rings.sort_values("time", ignore_index=True)
+    table["ring"] = ends["ring"].cummax().reindex(ends["time"].searchsorted(table["end"]) - 1).array
+    return [f"{text} The picture has a bar for each {each}.", figures.plot_hours(table)]
 
 
 def _weeks(drive: Drive) -> Block:
