@@ -39,7 +39,7 @@ class Regression(NamedTuple):
         return ((outcome - self.prior) / self.scale).clip(-WILD, WILD).round(5)
 
     def forecast(self, output: np.ndarray) -> np.ndarray:
-        limits = self.prior / 4, 2 * np.maximum(self.prior, self.level)
+        limits = np.minimum(self.prior, self.level) / 4, 2 * np.maximum(self.prior, self.level)
         return (self.prior + self.scale * output).clip(*limits)
 
 
@@ -50,11 +50,12 @@ def regression(minutes: Minutes, signals: pd.DataFrame, sources: Collection[str]
     prior = 0.6 * latest + 0.2 * mean + 0.1 * _median(mean, 5) + 0.1 * _median(mean, 12)
     own += [mean[minutes.back(lag)] - mean for lag in (1, 2, 3)]
     own += [_median(mean, 5) - mean, level - mean, _smooth(mean, 2) - mean]
-    own += [(level - latest - 2 * scale).clip(0), scale]
+    own += [(level - latest - 2 * scale).clip(0), (level - latest + 2 * scale).clip(max=0), scale]
     if "within the minute" in sources:
         slots = minutes.slots["target"]
         fall = slots[:, -2:].mean(axis=1) - slots[:, -6:-2].mean(axis=1)
         own += [slots[:, 3:6].mean(axis=1) - latest, (fall + 2 * scale).clip(max=0)]
+        own += [np.median(slots[:, -5:], axis=1) - latest]  # which a spike does not move
     if "target turn" in signals:
         own += [mean * np.exp(signals["target turn"].to_numpy()) - latest]
         own += [mean * signals["target part turn"].to_numpy()]
