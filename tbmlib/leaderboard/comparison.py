@@ -1,73 +1,53 @@
-"""Every forecaster on the same minutes, from the last minute up to `TorqueForecaster`."""
+"""The tasks and models of notebook 18, which sets our forecaster beside the torque paper's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from tbmlib.cache.jobs import run_jobs
-from tbmlib.torque.balancing import BALANCED, IMBALANCED, training_windows
-from tbmlib.torque.experiment import PERSISTENCE, run_lstms, train_cases
-from tbmlib.torque.forecaster.model import HORIZONS, OURS, TorqueForecaster
+from tbmlib.cache.jobs import cached, run_jobs
+from tbmlib.data.mechanics import minute_means
+from tbmlib.leaderboard.tasks import ForecastTask
+from tbmlib.torque.balancing import IMBALANCED, training_windows
+from tbmlib.torque.experiment import PERSISTENCE, run_lstms
+from tbmlib.torque.forecaster.model import OURS, TorqueForecaster
+from tbmlib.torque.forecaster.network import HORIZONS
 from tbmlib.torque.forecaster.signals import SOURCES
-from tbmlib.torque.subseries import (
-    Subseries,
-    make_windows,
-    minute_means,
-    percentage_errors,
-    pseudo_labels,
-    split_subseries,
-)
+from tbmlib.torque.scoring import by_subseries, scored_minutes
+from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
 from tbmlib.torque.training import Settings
 
-STEPS = {
-    "Ratios, from torque alone": SOURCES[:1],
-    "with thrust, rpm and advance": SOURCES[:2],
-    "with the course of each minute": SOURCES[:3],
-    "with the cutterhead's turn": SOURCES[:4],
-    OURS: SOURCES,
-}
+STEPS = (
+    "Ours, from torque minutes alone",
+    "with thrust, rpm and advance",
+    "with the course of each minute",
+    "with the cutterhead's turn",
+)
 
 
-def scored_minutes(subseries: Subseries, n_train: int) -> pd.DataFrame:
-    """The target of each test window: its torque, the minute before, its subseries and label."""
-    test = split_subseries(subseries, n_train)[1]
-    windows = make_windows(test)
-    columns = {
-        "torque": windows.target * test.unit,
-        "last": windows.inputs[:, -1] * test.unit,
-        "subseries": test.number[windows.row],
-        "label": pseudo_labels(test)[windows.row],
-    }
-    return pd.DataFrame(columns, pd.DatetimeIndex(windows.minute.astype("M8[s]"), name="time"))
+def paper_task(log: pd.DataFrame, subseries: Subseries, n_train: int) -> ForecastTask:
+    """The paper's test minutes, for any forecaster."""
+    log, cut = log[log.index < subseries.minutes[-1, -1] + 1], subseries.minutes[n_train, 0]
+    minutes = scored_minutes(subseries, n_train).index
+    return ForecastTask("paper", log, cut=pd.Timestamp(cut), minutes=minutes)
 
 
-def by_subseries(minutes: pd.DataFrame, forecasts: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Each model's MAPE in each subseries. One with a row for each seed gets their mean error."""
-    actual = minutes["torque"].to_numpy()
-    errors = {
-        name: percentage_errors(actual, np.atleast_2d(forecast)).mean(axis=0)
-        for name, forecast in forecasts.items()
-    }
-    return (
-        pd.DataFrame(errors, minutes.index).groupby([minutes["subseries"], minutes["label"]]).mean()
-    )
+def short_tasks(task: ForecastTask, hours: int = 9, most: int = 4) -> list[ForecastTask]:
+    """Evenly spread excerpts of a task's training part, each with `hours` of boring."""
+    minutes = minute_means(task.log[task.log.index < task.start]).index
+    length = min(60 * hours, len(minutes) - 1)
+    starts = np.linspace(0, len(minutes) - length - 1, min(most, len(minutes) // length), dtype=int)
+    bounds = (task.log.index.searchsorted(minutes[[start, start + length]]) for start in starts)
+    return [ForecastTask(f"Excerpt {n}", task.log[a:b]) for n, (a, b) in enumerate(bounds, 1)]
 
 
-def paper_lstms(
-    subseries: Subseries,
-    n_train: int,
-    settings: Settings,
-    n_seeds: int,
-    arms: Sequence[str] = (IMBALANCED, BALANCED),
-) -> dict[str, np.ndarray]:
-    """Forecasts in kN·m, with a row for each seed."""
-    unit = split_subseries(subseries, n_train)[0].unit
-    cases = [(arm, n_train, seed) for arm in arms for seed in range(n_seeds)]
-    runs = np.array([run.forecast for run in train_cases(subseries, cases, settings)], dtype=float)
-    parts = np.split(unit * runs, len(arms))
-    return {f"LSTM, {arm.lower()}": part for arm, part in zip(arms, parts, strict=True)}
+def ablation(task: ForecastTask, effort: int) -> dict[str, pd.DataFrame]:
+    """The next minute's forecasts with one source of information, then two, up to all but one."""
+    sources = (SOURCES[:count] for count in range(1, len(SOURCES)))
+    jobs = [partial(_forecasts, task.log, task.start, some, effort, [1]) for some in sources]
+    tables = (each[1].loc[task.scored.index] for each in run_jobs(jobs, "Forecasters"))
+    return dict(zip(STEPS, tables, strict=True))
 
 
 def log_ratios(values: np.ndarray, n_inputs: int = 6) -> np.ndarray:
@@ -88,38 +68,23 @@ def ratio_lstm(subseries: Subseries, n_train: int, settings: Settings, n_seeds: 
     return test.unit * inputs[:, -1] * np.exp(changes)
 
 
-def forecast_after(
-    log: pd.DataFrame, cut: np.datetime64, sources: tuple[str, ...], effort: int
+def score_horizons(task: ForecastTask, steady: pd.DataFrame, effort: int) -> pd.DataFrame:
+    """MAPE and coverage by horizon, on the `steady` minutes and on all boring minutes between."""
+    forecasts = cached(partial(_forecasts, task.log, task.start, SOURCES, effort, list(HORIZONS)))
+    means, rows = minute_means(task.log)["torque"], {}
+    boring = means[steady.index[0] : steady.index[-1]].to_frame().assign(subseries=0, label=0)
+    for name, minutes in {"Steady minutes": steady, "All boring minutes": boring}.items():
+        for horizon, forecast in forecasts.items():
+            known = minutes.join(forecast, how="inner")
+            earlier = means.shift(horizon, freq="min").reindex(known.index)
+            mape = by_subseries(known, {PERSISTENCE: earlier, OURS: known["forecast"]}).mean()
+            held = known["torque"].between(known["lower"], known["upper"])
+            rows[name, horizon] = {**mape, "coverage": held.mean()}
+    return pd.DataFrame(rows).T.rename_axis(["minutes", "horizon"])
+
+
+def _forecasts(
+    log: pd.DataFrame, cut: pd.Timestamp, sources: Sequence[str], effort: int, horizons: list[int]
 ) -> dict[int, pd.DataFrame]:
-    """Fit before `cut`, and forecast the rest: at every horizon if it has all the sources."""
     forecaster = TorqueForecaster(sources, effort, threads=1).fit(log[log.index < cut])
-    horizons = HORIZONS if sources == SOURCES else [1]
     return {h: table.loc[cut:] for h, table in forecaster.predict_each(log, horizons).items()}
-
-
-def forecaster_steps(
-    log: pd.DataFrame, subseries: Subseries, n_train: int, effort: int
-) -> dict[str, dict[int, pd.DataFrame]]:
-    """The forecaster with one more source of information at each step."""
-    log = log[log.index < subseries.minutes[-1, -1] + 1]
-    cut = subseries.minutes[n_train, 0].astype("M8[s]")
-    # The longest job goes first.
-    jobs = [partial(forecast_after, log, cut, s, effort) for s in reversed(STEPS.values())]
-    return dict(zip(STEPS, reversed(run_jobs(jobs, "Forecasters")), strict=True))
-
-
-def covered(minutes: pd.DataFrame) -> pd.Series:
-    return minutes["torque"].between(minutes["lower"], minutes["upper"])
-
-
-def score_horizons(
-    log: pd.DataFrame, minutes: pd.DataFrame, forecasts: Mapping[int, pd.DataFrame]
-) -> pd.DataFrame:
-    """Against persistence, on the scored minutes whose origin was boring."""
-    means, rows = minute_means(log), {}
-    for horizon, forecast in forecasts.items():
-        known = minutes.join(forecast, how="inner")
-        earlier = means.shift(horizon, freq="min").reindex(known.index)
-        scores = by_subseries(known, {PERSISTENCE: earlier, OURS: known["forecast"]}).mean()
-        rows[horizon] = {**scores, "coverage": covered(known).mean()}
-    return pd.DataFrame(rows).T.rename_axis("horizon")

@@ -4,7 +4,6 @@ import matplotlib.dates as mdates
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tbmlib.data.mechanics import CHANNELS, with_unit
 from tbmlib.notebook.style import (
     BLACK,
     BLUE,
@@ -20,10 +19,6 @@ from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.forecaster.model import OURS
 
 COLOURS = {"LSTM, imbalanced": BLUE, "LSTM, balanced": ORANGE, PERSISTENCE: GREY, OURS: GREEN}
-
-
-def covered(minutes: pd.DataFrame) -> pd.Series:
-    return minutes["torque"].between(minutes["lower"], minutes["upper"])
 
 
 def plot_leaderboard(mape: pd.Series) -> Figure:
@@ -63,7 +58,7 @@ def busiest(minutes: pd.DataFrame, hours: int) -> pd.DataFrame:
 def plot_band(minutes: pd.DataFrame) -> Figure:
     """`torque` and its `forecast`, between `lower` and `upper`, with stops left blank."""
     figure, ax = subplots(size=(9, 3.6))
-    whole, missed = minutes.asfreq("min"), minutes["torque"][~covered(minutes)]
+    whole, missed = minutes.asfreq("min"), minutes["torque"][minutes["covered"] == 0]
     band = {"color": GREEN, "alpha": 0.25, "lw": 0, "label": "90% interval"}
     ax.fill_between(whole.index, whole["lower"], whole["upper"], **band)
     ax.plot(whole["forecast"], color=GREEN, lw=1, label="forecast")
@@ -80,27 +75,10 @@ def plot_coverage(minutes: pd.DataFrame) -> Figure:
     figure, (top, bottom) = subplots(2, size=(8, 4.2), sharex=True)
     span = min(500, len(minutes) // 4 + 1)
     width = 100 * (minutes["upper"] - minutes["lower"]) / minutes["forecast"]
-    top.plot(100 * covered(minutes).rolling(span).mean().to_numpy(), color=GREEN, lw=1)
+    top.plot(100 * minutes["covered"].rolling(span).mean().to_numpy(), color=GREEN, lw=1)
     top.axhline(90, color=BLACK, ls="--", lw=1)
     top.set(ylabel="Coverage (%)", ylim=(70, 100), title=f"Running means over {span} minutes")
     bottom.plot(width.rolling(span).mean().to_numpy(), color=GREEN, lw=1)
     bottom.set(xlabel="Scored minute, in drive order", ylabel="Width (% of\nthe forecast)")
     bottom.set_ylim(bottom=0)
-    return figure
-
-
-def plot_channels(minutes: pd.DataFrame) -> Figure:
-    """Minute means against hours of boring, with the flagged stretches marked."""
-    shown = {
-        name: with_unit(name).replace(" (", "\n(") for name in minutes.filter([*CHANNELS, "SE"])
-    }
-    figure, axes = subplots(len(shown), size=(9, 1 + 1.5 * len(shown)), sharex=True, squeeze=False)
-    rows = minutes.set_axis(pd.RangeIndex(len(minutes)) / 60)
-    for ax, (name, label) in zip(axes.flat, shown.items(), strict=True):
-        ax.plot(rows[name], color=BLUE, lw=0.6, label="minute mean", rasterized=True)
-        ax.plot(rows[name][rows["stretch"] > 0], ".", color=RED, ms=4, label="flagged")
-        ax.set(ylabel=label, xmargin=0.01)
-    axes[-1, 0].set_xlabel(f"Hours with boring since {minutes.index[0]:%d %B %Y, %H:%M}")
-    figure.align_ylabels()
-    legend_above(figure, axes[0, 0])
     return figure

@@ -185,8 +185,8 @@ def _check(log: pd.DataFrame, needed: Sequence[str]) -> None:
 
 
 def _marks(minutes: Minutes) -> np.ndarray:
-    """Each minute's time and step, which tell it from the same minute of another drive."""
-    return np.array([minutes.clock, np.nan_to_num(minutes.change(-1))])
+    """Each minute's time and next step, which tell it from the same minute of another drive."""
+    return np.array([minutes.clock, minutes.change(1)])
 
 
 def _among(minutes: Minutes, marks: np.ndarray) -> np.ndarray:

@@ -90,6 +90,7 @@ def boring_minutes(log: pd.DataFrame, target: str = "torque", shift: int = 0) ->
     return Minutes(table.index, clock, means, slots, filled, ring)
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def signals(minutes: Minutes, sources: Collection[str] = SOURCES) -> pd.DataFrame:
     """One row for each minute. What is not known counts as "no change"."""
     parts = [_volatility(minutes), _autocorrelations(minutes)]
@@ -102,7 +103,7 @@ def signals(minutes: Minutes, sources: Collection[str] = SOURCES) -> pd.DataFram
     if "stops" in sources:
         parts.append(_stops(minutes))
     table = {name: tidy(values) for part in parts for name, values in part}
-    table |= {name: tidy(values) for name, values in _local_slopes(minutes, table)}
+    table |= {name: tidy(values) for name, values in local_slopes(minutes, table)}
     return pd.DataFrame(np.array(list(table.values())).T, columns=list(table))
 
 
@@ -129,7 +130,7 @@ def _autocorrelations(minutes: Minutes) -> Signals:
         yield f"target autocorrelation {lag}", correlation * step[minutes.back(lag - 1)]
 
 
-def _local_slopes(minutes: Minutes, known: dict[str, np.ndarray]) -> Signals:
+def local_slopes(minutes: Minutes, known: dict[str, np.ndarray]) -> Signals:
     """Rolling regressions of the step on single signals, whose effects differ with the ground."""
 
     def slope(effect: np.ndarray, cause: np.ndarray, penalty: float) -> np.ndarray:
