@@ -254,6 +254,8 @@ def test_places_and_labels_are_not_features(model, first, second):
     ):
         with pytest.raises(ValueError, match="code equals the labels"):
             quietly_fitted(coded, labels)
+    sparse = pd.Series(list("ababab"), range(0, 597, 100)).reindex(first.index)
+    assert quietly_fitted(first, sparse).n_features_in_ == 10
     stepped = first[:100].assign(CRS=np.repeat([1.2, 1.5], 50))
     assert "CRS" in quietly_fitted(stepped, np.repeat(["clay", "rock"], 50)).feature_names_in_
 

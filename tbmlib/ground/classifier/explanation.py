@@ -77,7 +77,7 @@ def _reason(ground: Any, rival: Any, readings: pd.Series, typical: pd.Series) ->
     """
     call = f"Called {ground}" + (f" rather than {rival}" if rival != ground else "")
     clauses = [
-        f"{WORDS.get(name, name.replace('_', ' '))} of "
+        f"{WORDS.get(name, 'column ' * name.isdigit() + name.replace('_', ' '))} of "
         + f"{_rounded(value)} {UNITS.get(name, '')}".strip()
         + f" ({_rounded(typical[name])} is typical of {rival})"
         for name, value in readings.items()

@@ -76,8 +76,9 @@ def refuse_leaks(features: pd.DataFrame, classes: np.ndarray, truth: np.ndarray)
         both = (truth >= 0) & column.notna().to_numpy()
         readings, labels = column.to_numpy()[both], truth[both]
         changes = np.diff(labels) != 0
-        # A setting such as the rpm may well step at one or two changes of ground, and at no other.
-        numbered = changes.sum() >= 4 and np.array_equal(changes, np.diff(readings) != 0)
+        # A sensor may well step at a few changes of ground, and any sensor between sparse labels.
+        telling = changes.sum() >= 4 and (~changes).sum() >= 20
+        numbered = telling and np.array_equal(changes, np.diff(readings) != 0)
         if numbered or (changes.any() and np.array_equal(readings, values[labels])):
             raise ValueError(f"The column {name} equals the labels. Drop it from the rings.")
 
@@ -87,7 +88,8 @@ def names_of(rings: pd.DataFrame, drive: np.ndarray) -> tuple[np.ndarray, np.nda
     drives = rings.get("drive", pd.Series(np.nan, rings.index))
     counted = pd.Series(drive).groupby(drive).cumcount() + 1
     ring = pd.to_numeric(rings.get("ring", counted), errors="coerce").to_numpy(float)
-    return drives.to_numpy(float if drives.dtype.kind in "iuf" else str), ring
+    numbered = drives.dtype.kind in "iuf" or drives.isna().all()
+    return drives.to_numpy(float if numbered else str), ring
 
 
 def summary(rings: pd.DataFrame) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class GroundClassifier(ClassifierMixin, BaseEstimator):
     ['hard rock', 'mixed', 'soft soil']
     >>> list(classifier.assess(second, draws=5))
     ['ground', 'probability', 'plausible', 'flip_rate', 'regime']
+    >>> classifier.explain(second, 700)["reason"].item()  # doctest: +ELLIPSIS
+    'Called ... rather than ..., for its ...'
     """
 
     def __init__(
