@@ -79,7 +79,7 @@ def plot_hours(parts: pd.DataFrame) -> Figure:
         ax.bar(range(len(parts)), parts[state], bottom=below, color=shade, label=label)
         below += parts[state].to_numpy()
     ticks = parts[:: -(-len(parts) // 7)]
-    labels = ticks["start"].map(_date) + ticks["ring"].map("\nto {:.10g}".format, "ignore").fillna(
+    labels = ticks["start"].map(_date) + ticks["ring"].map("\n{:.10g}".format, "ignore").fillna(
         ""
     ).astype(str)
     ax.set_xticks(ticks.index, labels, size=9)
