@@ -1,4 +1,4 @@
-"""From a log to the torque paper's subseries, windows, pseudo-labels and MAPE."""
+"""From a log to the torque paper's subseries, windows and pseudo-labels."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from tbmlib.data import mechanics
-from tbmlib.data.mechanics import MINUTE, run_numbers
+from tbmlib.data.mechanics import MINUTE, minute_means, run_numbers
 
 N_LABELS = 10
 START_UP, SHUT_DOWN = 3, 1  # minutes of each run that are not steady boring
@@ -58,11 +57,6 @@ class Windows:
         return self.values[:, -1]
 
 
-def minute_means(log: pd.DataFrame) -> pd.Series:
-    """The mean torque while boring, for each clock minute that has any boring."""
-    return mechanics.minute_means(log.filter(["torque", "rpm", "advance_rate"]))["torque"]
-
-
 def steady_minutes(minutes: pd.Series) -> pd.Series:
     """Drop the start-up and the shut-down of each run."""
     runs = minutes.groupby(run_numbers(minutes.index))
@@ -80,7 +74,7 @@ def cut_subseries(minutes: pd.Series, length: int = 60) -> Subseries:
 
 def subseries_of(log: pd.DataFrame, length: int = 60) -> Subseries:
     """A log's steady minutes of torque, cut into subseries."""
-    return cut_subseries(steady_minutes(minute_means(log)), length)
+    return cut_subseries(steady_minutes(minute_means(log)["torque"]), length)
 
 
 def split_subseries(subseries: Subseries, n_train: int) -> tuple[Subseries, Subseries]:
@@ -122,20 +116,3 @@ def label_counts(labels: np.ndarray) -> pd.Series:
     """How many have each label, with zeros for those that none has."""
     counts = np.bincount(labels, minlength=N_LABELS + 1)[1:]
     return pd.Series(counts, pd.RangeIndex(1, N_LABELS + 1, name="label"), name="subseries")
-
-
-def mape(actual: ArrayLike, forecast: ArrayLike) -> float:
-    """Eq. 2, in per cent."""
-    return float(percentage_errors(actual, forecast).mean())
-
-
-def percentage_errors(actual: ArrayLike, forecast: ArrayLike) -> np.ndarray:
-    return 100 * np.abs(1 - np.divide(forecast, actual))
-
-
-def subseries_mape(test: Subseries, windows: Windows, forecast: np.ndarray) -> pd.DataFrame:
-    """Eq. 2 within each subseries that has a window, with its number and pseudo-label."""
-    errors = pd.Series(percentage_errors(windows.target, forecast)).groupby(windows.row).mean()
-    rows = errors.index.to_numpy()
-    columns = {"subseries": test.number[rows], "label": pseudo_labels(test)[rows]}
-    return pd.DataFrame({**columns, "mape": errors.to_numpy()})
