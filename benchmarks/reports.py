@@ -18,7 +18,7 @@ FAULTS = {
     "thrust stuck": (40, {"thrust": None}),
     "advance stuck": (40, {"advance_rate": None}),
 }
-PLACES = 25
+PLACES = 80
 CONTEXT = 1800  # minutes before a fault: all that the rules look back on
 
 

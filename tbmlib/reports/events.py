@@ -16,7 +16,7 @@ from tbmlib.reports.drive import PRESSURES, Drive, logarithms
 
 CLOGGING, WEAK, DEPARTURE = "signs of clogging", "signs of weak ground", "departure"
 STUCK, WILD, OTHER_GROUND = "stuck sensor", "wild sensor", "other ground"
-LEAP = 20  # after this many missing rings, what came before is no longer recent
+LEAP = 20  # a change across more missing rings than this is no event
 CAUSES = {
     CLOGGING: "Clogging, harder ground and worn cutters all look like this.",
     WEAK: "Soft or collapsing ground looks like this, and so does a breakthrough.",
@@ -98,11 +98,7 @@ def scores(change: pd.DataFrame, rules: Rules) -> pd.DataFrame:
 def find(drive: Drive, zone_table: pd.DataFrame) -> pd.DataFrame:
     """The events in the period, in order, each cut to the part that lies within it."""
     rules, rows = rules_for(drive), []
-    ring = drive.steps.get("ring", pd.Series(0, drive.steps.index))
-    leaps = (
-        (ring.groupby(drive.steps["drive"]).diff() > LEAP).groupby(drive.steps["drive"]).cumsum()
-    )
-    for _, steps in drive.steps.groupby(["drive", leaps], sort=False):
+    for _, steps in drive.steps.groupby("drive", sort=False):
         for detector in (_departures, _stuck, _wild):
             found = detector(steps.reset_index(drop=True), drive.channels, rules)
             rows += [(kind, why, steps.index[own], size) for kind, why, own, size in found]
@@ -165,8 +161,10 @@ def _departures(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> 
     score, sudden = scores(present - recent, rules), _sudden(sensors, rules)
     lately = ratios(values, rules)[1]
     worst = score.max(axis=1).clip(lower=sudden.astype(float))
+    leap = steps.get("ring", 0 * worst).diff() > LEAP
+    at_leap = leap.rolling(rules.window, center=True, min_periods=1).max() > 0
     for run in _runs(worst >= rules.linger):
-        if (worst[run] >= 1).sum() < rules.sustained:
+        if (worst[run] >= 1).sum() < rules.sustained or at_leap[run.start]:
             continue
         beyond = (score[run] >= 1).sum()
         kind = next((k for k in (CLOGGING, WEAK) if beyond[k] >= rules.sustained), DEPARTURE)
