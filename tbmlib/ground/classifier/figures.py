@@ -111,9 +111,10 @@ def plot_lateness(changes: pd.DataFrame, most: int = 15) -> Figure:
     size = (max(1 + 3 * len(tunnels), 7.5), 3.4)
     figure, axes = subplots(1, len(tunnels), size=size, sharey=True, squeeze=False)
     for ax, (tunnel, table) in zip(axes.flat, tunnels, strict=True):
-        for model, late in table.groupby("model", sort=False)["late"]:
+        for n, (model, late) in enumerate(table.groupby("model", sort=False)["late"]):
             called = [100 * (late <= k).mean() for k in rings]
-            ax.step(rings, called, where="post", color=COLOURS.get(model, GREY), label=model)
+            shade, width = COLOURS.get(model, GREY), 4.5 * 0.68**n  # so that none hides another
+            ax.step(rings, called, where="post", color=shade, lw=width, label=model)
         ax.set(title=f"{tunnel}: {len(late)} new strata", xlabel="Rings after the change")
         ax.locator_params("x", integer=True)
     axes[0, 0].set(ylabel="New strata called so far (%)", ylim=(0, 102))
