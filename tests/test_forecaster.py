@@ -251,6 +251,5 @@ def test_it_has_less_error_than_chronos(field, tunnel, target):
     )
     forecaster = TorqueForecaster().fit(task.log[task.log.index < task.start], target)
     table = task.scored.join(forecaster.predict(task.log))
-    print(relative_error(table), coverage(table))
     assert (table.actual - table.forecast).abs().mean() < chronos["error"].mean()
     assert 0.88 <= coverage(table) <= 0.92
