@@ -33,6 +33,12 @@ def paper_task(log: pd.DataFrame, subseries: Subseries, n_train: int) -> Forecas
     return ForecastTask("paper", log, cut=pd.Timestamp(cut), minutes=minutes)
 
 
+def window_readings(log: pd.DataFrame, train: Subseries) -> pd.DataFrame:
+    """The readings of each training window's target and of the minute before it."""
+    targets = make_windows(train).minute
+    return log[np.isin(log.index.to_numpy("M8[m]"), [targets - 1, targets])]
+
+
 def short_tasks(task: ForecastTask, hours: int = 9, most: int = 4) -> list[ForecastTask]:
     """Evenly spread excerpts of a task's training part, each with `hours` of boring."""
     minutes = minute_means(task.log[task.log.index < task.start]).index

@@ -57,7 +57,7 @@ def combine(
     """
     errors = pd.DataFrame(np.abs(forecasts - y[:, None]))
     past = errors.ewm(halflife=200, ignore_na=True).sum().fillna(0)
-    loss = 20 + np.vstack([np.zeros(errors.shape[1]), past])[settled]
+    loss = 20 + np.vstack([np.zeros(errors.shape[1]), past])[settled]  # as if 20 ties came first
     weights = (loss / loss.min(axis=1, keepdims=True)) ** -power
     return np.average(forecasts, axis=1, weights=weights)
 

@@ -1,4 +1,7 @@
-"""The regression that the ridge and the networks both solve, in the target's own units."""
+"""The regression that the ridge and the networks both solve, in the target's own units.
+
+Saved forecasters rely on these definitions: changing one means a new format in storage.py.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -77,9 +80,8 @@ def regression(minutes: Minutes, signals: pd.DataFrame, sources: Collection[str]
     inputs = (np.clip([*own, *others], -limit, limit) / scale).clip(-WILD, WILD).T
     context = np.column_stack([signals.drop(columns=ratios.columns), np.log(spread)])
     # Rough minutes hold most of the error, but calm ones say more about the slopes.
-    weight = np.sqrt(spread / pd.Series(spread.clip(max=1)).expanding().mean().to_numpy()).clip(
-        max=5
-    )
+    usual = pd.Series(spread.clip(max=1)).expanding().mean().to_numpy()
+    weight = np.sqrt(spread / usual).clip(max=5)
     penalties = np.repeat([OWN_PENALTY, OTHER_PENALTY], [len(own), len(others)])
     return Regression(prior, scale, level, spread, weight, tidy(inputs), tidy(context), penalties)
 
@@ -96,9 +98,8 @@ def differences(
     if "within the minute" in sources:
         slots = minutes.slots[name]
         latest = slots[:, -3:].mean(axis=1)
-        moves += [
-            x - latest for x in (slots[:, -1], slots[:, -2], slots[:, 6:9].mean(axis=1), mean)
-        ]
+        parts = slots[:, -1], slots[:, -2], slots[:, 6:9].mean(axis=1), mean
+        moves += [part - latest for part in parts]
     # After a restart, a load climbs back towards its level, and its trend means more.
     for fresh in _freshness(signals) if "stops" in sources else []:
         moves += [fresh * (level - latest), fresh * (latest - mean)]
