@@ -13,7 +13,6 @@ dependencies:
   - jinja2>=3.1
   - joblib>=1.5
   - jupyterlab>=4.4
-  - nbconvert>=7.16
   - pooch>=1.8
   - pyyaml>=6
   - requests>=2.32
@@ -36,7 +35,7 @@ dependencies:
       - pandas>=3.0
       - papermill>=2.6
       - pyarrow>=21
-      - python-calamine>=0.5
+      - python-calamine>=0.12
       - ruptures>=1.1.10
       - scikit-learn>=1.8,<1.10
       - scipy>=1.16

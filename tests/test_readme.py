@@ -55,7 +55,10 @@ def test_its_example_runs(tmp_path, monkeypatch):
 def test_the_scorecard_is_whole():
     card = pd.read_csv(ROOT / "tables/scorecard.csv")
     assert list(card) == ["paper", "claim", "published", "obtained", "data", "verdict", "notebook"]
-    assert len(card) >= 25 and set(card["data"]) == {"their data", "another tunnel"}
+    assert len(card) >= 25 and set(card["data"]) == {
+        "their sensors, digitised labels",
+        "another tunnel",
+    }
     assert (card["obtained"].isna() == (card["verdict"] == "not testable")).all()
 
 

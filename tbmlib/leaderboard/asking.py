@@ -147,7 +147,7 @@ def classify(
     for delay in delays:
         if fitted is None or takes(model, "fit", "known") or takes(model, "fit", "delay"):
             started = time.perf_counter()
-            fitted = _fit(seeded(model, 0), rings, labels, shown, delay)
+            fitted = fit_fold(seeded(model, 0), rings, labels, shown, delay)
             fitting = time.perf_counter() - started
         started = time.perf_counter()
         ask = partial(_classes, fitted, classes, labels[: len(shown)][shown], delay)
@@ -163,7 +163,7 @@ def classify(
     return results
 
 
-def _fit(
+def fit_fold(
     model: Any, rings: pd.DataFrame, labels: pd.Series, shown: np.ndarray, delay: int | None
 ) -> Any:
     X, y = rings.iloc[: len(shown)], labels.iloc[: len(shown)].where(shown)

@@ -63,7 +63,7 @@ def answers(models: Mapping[str, Any], tasks: Sequence[Task], cache: bool = True
             return _with_errors(frame(task, name), results[name, _fits(task), 0])
         folds = (results[name, _fits(task), number] for number in range(len(task.folds)))
         given = (fold[task.delay if task.delay in fold else None] for fold in folds)
-        return _with_mistakes(frame(task, name), pd.concat(given, ignore_index=True))
+        return with_mistakes(frame(task, name), pd.concat(given, ignore_index=True))
 
     return pd.concat([rows(task, name) for task in tasks for name in models], ignore_index=True)
 
@@ -86,7 +86,7 @@ def _with_errors(rows: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(error=(rows["forecast"] - rows["actual"]).abs())
 
 
-def _with_mistakes(rows: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+def with_mistakes(rows: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     chances = given.filter(regex=r"^p\d+$").to_numpy()
     brier = np.square(chances - np.eye(chances.shape[1])[rows["truth"]]).sum(axis=1)
     return rows.join(given).assign(right=given["predicted"] == rows["truth"], brier=brier)

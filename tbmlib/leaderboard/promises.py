@@ -32,7 +32,7 @@ def assessed(model: GroundClassifier, task: GroundTask, cases: Mapping[str, Case
     jobs = [partial(_assess, model, task.table, *fold, dict(cases)) for fold in task.folds]
     folds, rows = run_jobs(jobs, "Folds"), evaluation.frame(task, OURS)
     given = {name: pd.concat([fold[name] for fold in folds], ignore_index=True) for name in cases}
-    scored = (evaluation._with_mistakes(rows.assign(task=name), given[name]) for name in cases)
+    scored = (evaluation.with_mistakes(rows.assign(task=name), given[name]) for name in cases)
     return pd.concat(scored, ignore_index=True)
 
 
@@ -46,7 +46,7 @@ def _assess(
     table = table[: max(len(shown), scored[-1] + 1)]
     rings, labels = table.drop(columns="ground"), table["ground"].astype(object)
     classes, results = table["ground"].cat.categories, {}
-    model = asking._fit(clone(model), rings, labels, shown, None)
+    model = asking.fit_fold(clone(model), rings, labels, shown, None)
     for name, (delay, draws, fault) in cases.items():
         read = miscalibrated(rings, fault) if fault else rings
         known = labels if delay else [None] * len(labels)

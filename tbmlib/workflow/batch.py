@@ -1,6 +1,5 @@
 """Many drives from one parameter file: a folder and a report for each, and a summary."""
 
-import html
 import re
 import tempfile
 import time
@@ -12,20 +11,6 @@ from tbmlib.notebook.parameters import check_names, check_values
 from tbmlib.reports.batches import merged, read_drives
 from tbmlib.workflow.notebooks import find_notebooks
 from tbmlib.workflow.runner import update
-
-PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }}
-img {{ max-width: 100%; height: auto }} .anchor-link {{ display: none }}
-table {{ border-collapse: collapse; display: block; overflow-x: auto; margin: 1rem 0 }}
-th, td {{ padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ddd }}
-</style>
-<p><b>{title}</b></p>
-{body}
-"""  # noqa: E501
 
 
 def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Path | None) -> None:
@@ -67,9 +52,6 @@ def run_batch(file: Path, budget: dict[str, int], given: dict[str, Any], out: Pa
 
 
 def _report(name: str, parameters: dict[str, Any], budget: dict[str, int], folder: Path) -> None:
-    import nbformat
-    from nbconvert import HTMLExporter
-
     # Without a path a notebook runs its example, which must not pass for a drive's report.
     if not parameters.get("path") or "notebook" not in parameters:
         raise ValueError("A drive needs a `path`, and a `notebook`: 31 for a log or 32 for rings.")
@@ -83,21 +65,5 @@ def _report(name: str, parameters: dict[str, Any], budget: dict[str, int], folde
     check_names(parameters, notebook.defaults)
     check_values(parameters)
     update(notebook.without_its_drive(), {"name": name} | budget | parameters, folder)
-    if (folder / "report.html").exists():
-        return
-    exporter = HTMLExporter(
-        template_name="basic",
-        exclude_input=True,
-        exclude_output_prompt=True,
-        exclude_input_prompt=True,
-    )
-    executed = nbformat.read(folder / "notebooks" / notebook.path.name, as_version=4)
-    executed.cells = [
-        cell for cell in executed.cells if "how-to" not in cell.metadata.get("tags", [])
-    ]
-    for cell in executed.cells:  # progress bars
-        cell.get("outputs", [])[:] = [
-            o for o in cell.get("outputs", []) if o.get("name") != "stderr"
-        ]
-    body, _ = exporter.from_notebook_node(executed)
-    write_whole(folder / "report.html", PAGE.format(title=html.escape(name), body=body).encode())
+    if not (folder / "report.html").exists():
+        raise ValueError(f"{notebook.path.name} writes no report.html. Use notebook 31 or 32.")
