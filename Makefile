@@ -42,7 +42,7 @@ book: $(SETUP) ## Build the HTML book from the committed notebooks and docs, run
 	$(PY) -m sphinx --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/book
 	@echo "Open build/book/index.html"
 
-bench: $(SETUP) ## Time the library against plain loops, and as its inputs grow (field data, 20 minutes)
+bench: $(SETUP) ## Time the library against an expert's script, and as its inputs grow (field data)
 	$(PY) benchmarks/compare.py
 	$(PY) benchmarks/scaling.py
 
