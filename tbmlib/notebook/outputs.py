@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image, Markdown, display
@@ -86,7 +87,19 @@ def _format_tables() -> None:
     pd.set_option("display.float_format", lambda x: f"{x:.0f}" if abs(x) > 1e3 else f"{x:.4g}")
     if shell := get_ipython():
         pages = shell.display_formatter.formatters["text/html"]
-        pages.for_type(pd.DataFrame, lambda table: table.to_html(na_rep="", max_rows=60, border=0))
+        pages.for_type(pd.DataFrame, _html)
+        pages.for_type(pd.Series, lambda row: _html(row.to_frame(), header=row.name is not None))
+        pages.for_type(np.ndarray, _grid)
+
+
+def _html(table: pd.DataFrame, **options: Any) -> str:
+    return table.to_html(na_rep="", max_rows=60, border=0, **options)
+
+
+def _grid(array: np.ndarray) -> str | None:
+    """A small matrix as a bare table. Any other array keeps NumPy's own form."""
+    small = array.ndim == 2 and 0 < array.size <= 100
+    return _html(pd.DataFrame(array), header=False, index=False) if small else None
 
 
 def say(text: str) -> None:
@@ -95,7 +108,8 @@ def say(text: str) -> None:
     It may quote a user's labels, so nothing in it can become a tag, a link or mathematics.
     """
     text = html.escape(text, quote=False).replace("[", "&#91;").replace("$", "<span>$</span>")
-    display(Markdown(text))
+    # A number that ends a sentence would open a numbered list if it began a line.
+    display(Markdown(re.sub(r"(?<=\S)\n *(?=\d+[.)](\s|$))", " ", text)))
 
 
 def show(*definitions: Any) -> None:
