@@ -274,6 +274,18 @@ def test_a_date_that_stays_past_midnight_is_refused():
         read_log(night.assign(date="2023-05-17"))
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%y", "%y/%m/%d"])
+def test_days_that_follow_each_other_show_which_part_is_the_year(form, put, tmp_path):
+    table = spelt(f"{form} %H:%M", RINGS)
+    is_log(read_log(table), RINGS)
+    for day, own in table.groupby(RINGS["time"].dt.day):
+        put(own, f"{day}.csv")
+    is_log(read_log(tmp_path), RINGS)
+    wrong = "dayfirst" if form[1] == "y" else "yearfirst"
+    with pytest.raises(ValueError, match="order given"):
+        read_log(table, **{wrong: True})
+
+
 def test_each_file_has_one_order_of_its_own(put, tmp_path):
     put(spelt("%d/%m/%Y %H:%M", RINGS[:30]))
     put(spelt("%m/%d/%Y %H:%M", RINGS[30:]), "b.csv")
@@ -460,8 +472,35 @@ def test_rings_come_in_drive_order(put, tmp_path):
         is_rings(read_rings(tmp_path))
     is_rings(read_rings(RINGS.drop(columns="ring").sample(frac=1, random_state=0)))
     is_rings(read_rings(RINGS.assign(ring=500 - RINGS["ring"])))
-    with pytest.raises(ValueError, match="neither rises nor falls"):
-        read_rings(table.sample(frac=1, random_state=0))
+    shuffled = read_rings(table.sample(frac=1, random_state=0))
+    is_rings(shuffled, RINGS[::-1])
+    assert shuffled.attrs["counts"]["in no order, so sorted by rising chainage"] == 60
+
+
+def test_short_cycles_are_rings_and_a_loggers_beat_is_not():
+    even = export(60, "8min", 1).drop(columns="ring")
+    delays = pd.to_timedelta(np.random.default_rng(0).integers(0, 200, 60), "s")
+    is_rings(read_rings(even.assign(time=even["time"] + delays)))
+    is_rings(read_rings(even.assign(chainage=0.8 * even.index)))
+    is_rings(follow(read_rings, even, "480 s apart"))
+
+
+def test_two_readings_of_each_ring_at_a_steady_pace_are_averaged():
+    table = export(60, "40min", 2)
+    np.testing.assert_allclose(read_rings(table)["CRS"], table.groupby("ring")["rpm"].mean())
+
+
+@pytest.mark.parametrize("ring", [np.r_[1:31, 29:59], np.r_[1:41, 9, 42:61]])
+def test_a_ring_number_that_is_used_again_is_refused_in_a_report_and_told_in_a_log(ring):
+    for table in (RINGS, BARE):
+        is_rings(follow(read_rings, table.assign(ring=ring), "comes again"))
+    log = export(600, "1min", 10).assign(ring=np.repeat(ring, 10))
+    assert read_rings(log).attrs["counts"]["ring numbers used again"] == 60 - len(set(ring))
+
+
+def test_japanese_headers(put):
+    names = "日時 リング番号 カッタートルク(kN・m) 総推力(kN) カッター回転数 ジャッキ速度(mm/min)"
+    is_log(read_log(put(LOG.set_axis(names.split(), axis=1))))
 
 
 @pytest.mark.parametrize(

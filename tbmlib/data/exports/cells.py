@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbmlib.data.classes import class_key
+from tbmlib.data.exports.account import Table
 from tbmlib.data.exports.header import BLANKS
 from tbmlib.data.exports.names import COLUMNS
 
@@ -19,12 +18,7 @@ _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _POINT = r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d*(e[-+]?\d+)?|\d{1,3}(,\d{3}){2,})"
 _COMMA = r"[-+]?((\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?|\d{1,3}(\.\d{3}){2,})"
 _NO_LABEL = r"#[A-Z/0]+[!?]|-9{3,}|9{4,}|65535|-?3276[78]"  # an error, or a lost signal
-
-
-class Numbers(NamedTuple):
-    values: np.ndarray
-    unreadable: np.ndarray | bool = False  # and not just blank
-    stations: np.ndarray | bool = False  # written like K12+345.6, and so not in kilometres
+Columns = dict[str, np.ndarray]
 
 
 def distinct(text: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
@@ -34,71 +28,68 @@ def distinct(text: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
     return cells.to_pandas(), coded.indices.fill_null(len(cells) - 1).to_numpy().astype(np.intp)
 
 
-def read_numbers(
-    cells: pa.Table, names: Sequence[str], sheet: np.ndarray, wary: list[bool], decimal: str | None
-) -> dict[str, Numbers]:
-    """Columns of text, of typed numbers or of both. `wary` sheets may write 1234 as 1.234."""
-    texts = {name: cells[name] for name in names if name in cells.column_names}
-    spelt, result = _from_text(texts, sheet, np.array(wary), decimal), {}
+def typed(cells: pa.Table, name: str) -> np.ndarray:
+    """A column of typed cells, or a lone NaN if no sheet has any."""
+    return cells[name].to_numpy() if name in cells.column_names else np.array(np.nan)
+
+
+def read_numbers(cells: pa.Table, table: Table, wary: np.ndarray) -> tuple[Columns, Columns]:
+    """The numbers in our units, and which cells are neither numbers nor blank.
+
+    `wary` sheets may write 1234 as 1.234. Their plain cases show how to take such a one.
+    """
+    names = [name for name in [*table.account.headers] if COLUMNS[name].kind in ("number", "place")]
+    texts = {name: _Spelt(cells[name], name, table) for name in names if name in cells.column_names}
+    shown = sum(text.shown for text in texts.values()) > 0
+    numbers, unreadable = {}, {}
     for name in names:
-        values, *rest = spelt.get(name, Numbers(np.array(np.nan)))
-        if f"{name}.number" in cells.column_names:
-            values = np.fmax(values, cells[f"{name}.number"].to_numpy())
+        values = typed(cells, f"{name}.number")
+        if text := texts.get(name):
+            spelt = text.numbers(np.where(text.shown.any(0), text.shown, shown), wary, table)
+            blank = text.raw.str.strip().isin(BLANKS).to_numpy()
+            unreadable[name] = np.isnan(spelt) & ~blank[text.codes]
+            values = np.fmax(values, spelt)
         if COLUMNS[name].kind == "place" and np.isinf(values).any():
             values = np.where(np.isinf(values), np.nan, values)
-        result[name] = Numbers(values, *rest)
-    return result
+        if ((sizes := table.sizes(name)) != 1).any():  # a station is never in kilometres
+            stations = text.stations[text.codes] & (sizes == 1000) if text else False
+            values = values * np.where(stations, 1, sizes)
+        numbers[name] = values
+    return numbers, unreadable
 
 
-def _from_text(
-    texts: Mapping[str, pa.ChunkedArray], sheet: np.ndarray, wary: np.ndarray, decimal: str | None
-) -> dict[str, Numbers]:
-    """A sheet's plain cases show how to take one like 1,234."""
-    if decimal != "," and not wary.any():
-        try:
-            return {name: Numbers(_floats(text)) for name, text in texts.items()}
-        except pa.ArrowInvalid:
-            pass  # not all are plain
-    spelt, shown = {}, {}
-    for name, column in texts.items():
-        raw, codes = distinct(column)
-        text, stations = _tidy(raw, COLUMNS[name].kind == "place")
-        either = text.str.fullmatch(_EITHER).to_numpy() & ~stations
-        point, comma = (text.str.fullmatch(form).to_numpy() & ~either for form in (_POINT, _COMMA))
-        shown[name] = np.array(
-            [np.bincount(sheet, m[codes], len(wary)) > 0 for m in (point, comma)]
-        )
-        spelt[name] = raw, codes, text, stations, either, point | either, comma | either
+class _Spelt:
+    """A column of text, and whether each sheet of it plainly shows decimal points, and commas."""
 
-    result = {}
-    for name, (raw, codes, text, stations, either, point, comma) in spelt.items():
-        by_point = _floats(text.where(point | ~text.str.contains(",")), ",")
-        by_comma = _floats(text.where(comma).str.translate(str.maketrans(".,", ",.")), ",")
-        # The column's own cases decide, or else those of its sheet.
-        point_shown, comma_shown = np.where(
-            shown[name].any(0), shown[name], sum(shown.values()) > 0
-        )
-        has_comma = text.str.contains(",").to_numpy()[codes]
-        unsure = (point_shown == comma_shown)[sheet] & (has_comma | (wary | comma_shown)[sheet])
+    def __init__(self, column: pa.ChunkedArray, name: str, table: Table) -> None:
+        self.name, (self.raw, self.codes) = name, distinct(column)
+        self.text, self.stations = _tidy(self.raw, COLUMNS[name].kind == "place")
+        self.either = self.text.str.fullmatch(_EITHER).to_numpy() & ~self.stations
+        self.marks = [self.text.str.fullmatch(mark).to_numpy() for mark in (_POINT, _COMMA)]
+        plain = [(mark & ~self.either)[self.codes] for mark in self.marks]
+        self.shown = np.array([np.bincount(table.sheet, m, len(table.sheets)) > 0 for m in plain])
+
+    def numbers(self, shown: np.ndarray, wary: np.ndarray, table: Table) -> np.ndarray:
+        text, codes, either, decimal = self.text, self.codes, self.either, table.options.decimal
+        (point, comma), (points, commas) = self.marks, shown
+        has_comma = text.str.contains(",").to_numpy()
+        unsure = (points == commas)[table.sheet] & (has_comma[codes] | (wary | commas)[table.sheet])
         if not decimal and (unsure := unsure & either[codes]).any():
             raise ValueError(
-                f"{name} has {raw[codes[unsure.argmax()]]!r}, whose mark could be for decimals or "
-                'for thousands. Pass decimal="." or decimal=",".'
+                f"{self.name} has {self.raw[codes[unsure.argmax()]]!r}, whose mark could be for "
+                'decimals or for thousands. Pass decimal="." or decimal=",".'
             )
-        commas = decimal == "," if decimal else comma_shown[sheet]
-        values = np.where(
-            comma[codes] & (commas | ~either[codes]), by_comma[codes], by_point[codes]
-        )
-        blank = raw.str.strip().isin(BLANKS).to_numpy()[codes]
-        result[name] = Numbers(values, np.isnan(values) & ~blank, stations[codes])
-    return result
+        by_point = _floats(text.where(point | either | ~has_comma))
+        by_comma = _floats(text.where(comma | either).str.translate(str.maketrans(".,", ",.")))
+        commas = decimal == "," if decimal else commas[table.sheet]
+        is_comma = np.where(either[codes], commas, comma[codes])
+        return np.where(is_comma, by_comma[codes], by_point[codes])
 
 
-def _floats(text: pa.ChunkedArray | pd.Series, thousands: str = "") -> np.ndarray:
-    if thousands:
-        text = text.str.replace(thousands, "")
-        text = pa.array(text.where(text.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")))
-    return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _floats(text: pd.Series) -> np.ndarray:
+    text = text.str.replace(",", "")
+    text = text.where(text.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"))
+    return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _tidy(raw: pd.Series, place: bool) -> tuple[pd.Series, np.ndarray]:

@@ -47,6 +47,7 @@ class Heading(NamedTuple):
 class Plan(NamedTuple):
     """How to read the sheets that have one header."""
 
+    header: tuple[Row, ...]
     headings: Sequence[Heading]
     positions: Mapping[str, int]
     sizes: Mapping[str, float]  # of the sheet's units, in ours
@@ -152,7 +153,7 @@ class Headers:
             if name not in found and name not in self.options.columns:
                 self._watch(name, unknown, account)
         sizes = {name: self._size(name, headings[i]) for name, i in positions.items()}
-        return Plan(headings, positions, sizes, account)
+        return Plan(rows, headings, positions, sizes, account)
 
     def _watch(self, name: str, unknown: Sequence[str], account: Account) -> None:
         """A sensor that is nearly recognised is refused, and one that is mentioned is told of."""

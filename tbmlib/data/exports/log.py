@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Options
+from tbmlib.data.exports.account import Options, Table
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.physics import check_readings
-from tbmlib.data.exports.table import Source, Table, read_table
+from tbmlib.data.exports.table import Source, read_table
 from tbmlib.data.mechanics import CHANNELS, is_boring
 
 LOG = Job(CHANNELS, ("time", "date", "ring"), [["torque"], ["time", "date"]], [*CHANNELS, "ring"])

@@ -44,12 +44,14 @@ _ALONG = "chainage|station"
 COLUMNS = {
     "time": Column(
         "time, timestamp, datetime, dateandtime, log|record|recorded time, clock, zeit, uhrzeit, "
-        "|记录|采集|运行|系统 时间|时刻, 日期时间, 时间戳",
+        "|记录|采集|运行|系统 时间|时刻, 日期时间, 时间戳, 日時, 時刻",
         "time",
     ),
-    "date": Column("|log|record date, day, datum, |记录|采集|掘进 日期", "time"),
+    "date": Column("|log|record date, day, datum, |记录|采集|掘进 日期, 日付", "time"),
     "ring": Column(
-        "ring |no|nr|num|number|id, |掘进|当前|管片 环号|环数, 环片|管片 号码|编号|号", "place"
+        "ring |no|nr|num|number|nummer|id, |掘进|当前|管片 环号|环数, 环片|管片 号码|编号|号, "
+        "リング |番号|no",
+        "place",
     ),
     "drive": Column("drive|tunnel |no|id|name|number, 线路, 区间, 左右线", "text"),
     "chainage": Column("chainage, station, stationing, |掘进|刀盘 里程|桩号", "place", LENGTH),
@@ -60,7 +62,7 @@ COLUMNS = {
     ),
     "torque": Column(
         f"|{_HEAD} |total torque|torq|trq, total {_HEAD} torque, torque {_HEAD}|total, "
-        "|刀盘 |总|马达总 扭矩|扭距|转矩, カッター|カッタ トルク, drehmoment",
+        "|刀盘 |总|马达总 扭矩|扭距|转矩, カッター|カッタ トルク, |schneidrad drehmoment",
         units=MOMENT, usual=(50, 6e4), possible=(-2e5, 2e5),
     ),
     "thrust": Column(
@@ -70,13 +72,14 @@ COLUMNS = {
     ),
     "rpm": Column(
         f"|{_HEAD} rpm|rotationspeed|rotationalspeed|rotatingspeed|rotaryspeed|rotationrate, "
-        f"{_HEAD} speed|spd|rotation, rpm|speed {_HEAD}, crs, |刀盘 转速, 刀盘 回转|旋转 速度",
+        f"{_HEAD} speed|spd|rotation, rpm|speed {_HEAD}, crs, |刀盘 转速, 刀盘 回转|旋转 速度, "
+        "カッター|カッタ 回転数|回転速度, schneidrad drehzahl",
         units=TURNING, usual=(0.1, 20), possible=(-50, 50), with_unit="speed, rotation, drehzahl",
     ),
     "advance_rate": Column(
         "advance|advancing|adv|thrust|tunneling|tunnelling|excavation|boring|propulsion|driving "
         "rate|speed|spd|velocity, advance, rateofadvance, ar, 推进|掘进 速度|速率, "
-        "vortriebsgeschwindigkeit",
+        "掘進|ジャッキ 速度|スピード, vortriebsgeschwindigkeit",
         units=SPEED, usual=(1, 300), possible=(-1000, 1000),
         with_unit="penetration |rate|speed, rateofpenetration, rop, pr, speed",
     ),

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.exports.account import Table
 from tbmlib.data.exports.names import COLUMNS, units_of
-from tbmlib.data.exports.table import Table
 
 # What loggers write for a lost signal: nines, and the ends of 8, 16 and 32 bits, perhaps scaled.
 _NINES = [999, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]
 _BITS = [end / 10**scale for end in (32767, 32768, 65534, 65535, 65536) for scale in range(4)]
 _CODES = np.array([*_NINES, *_BITS, 255, 8888, 2**31, 2**32])
-CODES = np.array([-1, -99, -99.9, *_CODES, *-_CODES], np.float32)
+CODES = [-1, -99, -99.9, *_CODES, *-_CODES]
 SIGNED = ("torque", "rpm", "MT", "TPI")  # by the way that the cutterhead turns
 MOVING = ("torque", "rpm", "advance_rate", "MT", "PR")  # above zero while boring
 _APART = "so its unit changes. Put each part in a file of its own, with the unit in its header."
@@ -46,10 +46,12 @@ def check_readings(table: Table) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 def _lost_signals(table: Table, name: str) -> np.ndarray:
     """A code is no reading if it lies far from the five readings on either side."""
     values, place = table.rows[name].to_numpy(), COLUMNS[name].kind == "place"
-    sizes = np.array([plan.sizes.get(name, 1) for plan in table.plans])
-    logged = values if (sizes == 1).all() else values / sizes[table.rows["sheet"].to_numpy()]
+    logged = values / table.sizes(name)
     with np.errstate(over="ignore"):
-        lost = np.isin(logged.astype(np.float32), [*CODES, *[np.float32(0)] * place])
+        short = logged.astype(np.float32)
+    codes = np.array(CODES + [0] * place, np.float32)
+    low, high = (end.reduce(short, initial=np.nan) for end in (np.fmin, np.fmax))
+    lost = np.isin(short, codes[(low <= codes) & (codes <= high)])
     top = np.fmax.reduce(values, initial=0)
     if COLUMNS[name].usual[1] < top <= COLUMNS[name].possible[1]:  # a code of the logger's own
         rest = values[values < top]
@@ -91,7 +93,7 @@ def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
     for factor, odd in ((1000, values > 200 * usual), (1 / 1000, values < usual / 200)):
         if not odd.any():
             continue
-        sheet = table.rows["sheet"].to_numpy()[at]
+        sheet = table.sheet[at]
         firsts = np.array([0, len(at), *(np.flatnonzero(np.diff(sheet)) + 1)])  # rows of sheets
         runs = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2)
         # Sensors idle near zero, so a fall counts only while the others show the machine at work.
@@ -129,7 +131,7 @@ def _refuse_size(table: Table, name: str, boring: np.ndarray) -> None:
     """Refuse a column whose median shows that it is in another unit than assumed."""
     # Whoever names a unit may have an unusual machine.
     low, high = COLUMNS[name].possible if name in table.options.units else COLUMNS[name].usual
-    values, sheet = table.rows[name].to_numpy()[boring], table.rows["sheet"].to_numpy()[boring]
+    values, sheet = table.rows[name].to_numpy()[boring], table.sheet[boring]
     overall = _median(values)
     medians = {int(sheet[0]): overall} if len(sheet) else {}
     if not (overall < low or overall > high):  # one file must not hide among the rest

@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Options
+from tbmlib.data.exports.account import Options, Table
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.labels import label_rings
 from tbmlib.data.exports.names import COLUMNS
 from tbmlib.data.exports.physics import MOVING, check_readings
-from tbmlib.data.exports.table import Source, Table, read_table
+from tbmlib.data.exports.table import Source, read_table
 from tbmlib.data.mechanics import FEATURE_UNITS, SENSORS, ring_features
 
 PLACES = ("drive", "ring", "chainage", "time")
 READY_MADE = ("PR", "MF", "MT", "FPI", "TPI", "SE")
-SHORTEST_RING = pd.Timedelta("10min"), 0.1  # in time, and in metres
+SHORTEST_RING = pd.Timedelta("10min")
 
 
 def read_rings(
@@ -155,33 +155,44 @@ def _two_drives(problem: str) -> ValueError:
 
 def _in_drive_order(table: Table) -> pd.DataFrame:
     """Without ring numbers each row is a ring, in the order of its time or its chainage."""
-    rows, advice = table.rows, table.options.advice
-    drives = _drives(rows)
+    drives = _drives(table.rows)
     for k, own in enumerate(drives):
+        _refuse_readings(own, table.options)
         keys = ["time"] if "time" in own and own["time"].notna().all() else []
         if "chainage" in own and not (keys and _has_clock(own)):
+            if own["chainage"].duplicated().mean() > 0.3 and own["sheet"].nunique() > 1:
+                raise _two_drives("Chainages come again, with other values")
             dated = own.sort_values(keys, kind="stable")
             steps = np.sign(dated["chainage"].groupby(dated["sheet"]).diff())
             way = steps.sum() or np.nansum(np.diff(dated["chainage"]))
-            if steps.abs().sum() > 20 and abs(way) < steps.abs().sum() / 3 and not keys:
-                raise ValueError(
-                    "The chainage neither rises nor falls, so the way of the drive is unknown. "
-                    f"Sort the rows in drive order, or name a {advice('columns', 'drive')}."
-                )
-            if own["chainage"].duplicated().mean() > 0.3 and own["sheet"].nunique() > 1:
-                raise _two_drives("Chainages come again, with other values")
+            if abs(way) < steps.abs().sum() / 2 and not keys:
+                table.account.counts["in no order, so sorted by rising chainage"] += len(own)
+                way = 1
             own, keys = own.assign(along=own["chainage"] * (np.sign(way) or 1)), [*keys, "along"]
-        drives[k] = own = own.sort_values(keys, kind="stable")
-        for name, shortest in zip(("time", "chainage"), SHORTEST_RING, strict=True):
-            places = own.get(name, pd.Series()).dropna().drop_duplicates().sort_values()
-            if len(places) > 2 and (gap := places.diff().median()) < shortest:
-                apart = f"{gap.total_seconds():g} s" if name == "time" else f"{gap:.3g} m"
-                raise ValueError(
-                    f"The rows are {apart} apart, so they are readings and not rings. Name the "
-                    f"ring numbers with {advice('columns', 'ring')}, or use read_log. If each row "
-                    f"is a ring after all, name the unit or pass {advice('columns', name, None)}."
-                )
+        drives[k] = own.sort_values(keys, kind="stable")
     return pd.concat(drives, ignore_index=True)
+
+
+def _refuse_readings(rows: pd.DataFrame, options: Options) -> None:
+    """Readings are centimetres or seconds apart, or a few minutes by the logger's even beat."""
+    seconds, metres = (
+        rows.get(name, pd.Series(dtype=kind)).dropna().drop_duplicates().sort_values().diff()[1:]
+        for name, kind in {"time": "M8[s]", "chainage": "float"}.items()
+    )
+    seconds = seconds.dt.total_seconds()
+    gap, length = seconds.median(), metres.median()
+    beat = (seconds - gap).abs().median() < gap / 50 and not length >= 0.5
+    if len(seconds) > 1 and gap < (SHORTEST_RING.seconds if beat else 120):
+        name, apart = "time", f"{gap:g} s"
+    elif len(metres) > 1 and length < 0.1:
+        name, apart = "chainage", f"{length:.3g} m"
+    else:
+        return
+    raise ValueError(
+        f"The rows are {apart} apart, so they are readings and not rings. Name the ring numbers "
+        f"with {options.advice('columns', 'ring')}, or use read_log. If each row is a ring after "
+        f"all, name the unit or pass {options.advice('columns', name, None)}."
+    )
 
 
 def _by_ring(table: Table, measured: list[str]) -> pd.DataFrame:
@@ -190,7 +201,7 @@ def _by_ring(table: Table, measured: list[str]) -> pd.DataFrame:
     keys = [*drive, "ring"]
     _refuse_false_rings(table, keys)
     for own in _drives(rows):
-        _refuse_twins(own, measured, "drive" in table.options.columns)
+        _refuse_twins(own, measured, table)
     how = dict.fromkeys(measured, "mean") | {"chainage": "median", "time": "max"}
     groups = rows.groupby(keys, dropna=False)
     means = groups.agg({name: way for name, way in how.items() if name in rows})
@@ -211,7 +222,7 @@ def _refuse_false_rings(table: Table, keys: list[str]) -> None:
     rows, advice = table.rows, table.options.advice
     sizes = rows.groupby(keys, dropna=False).size()
     times = rows["time"].sort_values() if "time" in rows else None
-    slow = times is not None and times.diff().median() >= 3 * SHORTEST_RING[0]
+    slow = times is not None and times.diff().median() >= 3 * SHORTEST_RING
     slow |= times is not None and times.max() - times.min() > pd.Timedelta("7D")
     unset = rows["ring"].nunique() == 1 and (rows["ring"].iloc[0] <= 0 or slow or times is None)
     if (rows["ring"] % 1 != 0).mean() > 0.3:
@@ -226,26 +237,40 @@ def _refuse_false_rings(table: Table, keys: list[str]) -> None:
     )
 
 
-def _refuse_twins(rows: pd.DataFrame, measured: list[str], one_drive: bool) -> None:
-    """Two drives that are both numbered from 1 must not be averaged into one."""
-    low, high = (rows.groupby("ring")[measured].agg(end) for end in ("min", "max"))
+def _refuse_twins(rows: pd.DataFrame, measured: list[str], table: Table) -> None:
+    """Two drives that are both numbered from 1, or two rings with one number, are not averaged."""
+    groups, timed = rows.groupby("ring"), "time" in rows
+    low, high = (groups[measured].agg(end) for end in ("min", "max"))
     differ = (high - low > 0.01 * high.abs()).any(axis=1)  # by more than rounding
-    enough, timed = np.clip(len(differ), 2, 3), "time" in rows
-    if differ.sum() < enough:
+    if not differ.any():
         return
-    rows = rows[rows["ring"].map(differ)]
+    enough, sizes = np.clip(len(differ), 2, 3), groups.size()
     ring = (rows.dropna(subset="time").sort_values(["time", "ring"]) if timed else rows)["ring"]
-    visits = ring[ring.diff() != 0]
+    starts = np.flatnonzero(ring.diff() != 0)
+    visits, lengths = ring.iloc[starts], np.diff(starts, append=len(ring))
     # A counter may flicker between two rings. Shuffled rows come back too, but turn at every step.
-    again = visits[visits.duplicated() & (visits != visits.shift(2))]
+    again = visits[visits.duplicated() & (visits != visits.shift(2)) & visits.map(differ)]
     turns = min((visits.diff() < 0).sum(), (visits.diff() > 0).sum())
     if again.nunique() >= enough and (timed or turns < len(again) / 4 + 1):
         raise _two_drives(f"The ring numbers start again at {again.iloc[0]:g}, with new values")
-    sheets = rows.groupby("ring")["sheet"].agg(["min", "max", "size"])
-    if sheets.query("min < max").value_counts(["min", "max"]).max() >= enough:
+    sheets = groups["sheet"].agg(["min", "max"])[differ]
+    if sheets.query("min < max").value_counts().max() >= enough:
         raise _two_drives("Two files or sheets have the same rings, with other values")
-    pairs = sheets["size"].max() == 2 and len(sheets) > max(4, 0.3 * len(differ))
-    gap = rows.groupby("ring")["time"].diff().abs().median() if timed else pd.NaT
-    if pairs and not one_drive and not pd.Timedelta(0) < gap < SHORTEST_RING[0]:
-        error = _two_drives("The rings come in pairs, with other values")
-        raise ValueError(f"{error} If a pair is two readings, pass columns={{'drive': None}}.")
+    pairs = sizes[differ].max() == 2 and differ.sum() > max(4, 0.3 * len(differ))
+    if pairs and "drive" not in table.options.columns:
+        gap = groups["time"].diff().abs().median() if timed else pd.NaT
+        cycle = groups["time"].min().diff().abs().median() if timed else pd.NaT
+        # Two readings of a ring are minutes apart, or follow each other at one steady pace.
+        steady = 0.4 * cycle < gap < 0.6 * cycle and rows["ring"].is_monotonic_increasing
+        if not (steady or pd.Timedelta(0) < gap < SHORTEST_RING):
+            error = _two_drives("The rings come in pairs, with other values")
+            raise ValueError(f"{error} If a pair is two readings, pass columns={{'drive': None}}.")
+    whole = visits[lengths > sizes.median() / 2]  # long enough for a ring, and so no flicker
+    reused = whole[whole.duplicated() & (whole.diff() != 0) & whole.map(differ)]
+    if len(reused) and (timed or turns < len(visits) / 4):
+        table.account.counts["ring numbers used again"] += reused.nunique()
+        if sizes.median() == 1:  # in a log, counters do get set back
+            raise ValueError(
+                f"Ring {reused.iloc[0]:g} comes again after other rings, with new values. Correct "
+                "its number in the file, or if each row is a ring, pass columns={'ring': None}."
+            )

@@ -3,9 +3,8 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 from zipfile import BadZipFile
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbmlib.data.exports import names
-from tbmlib.data.exports.account import Account, Options
+from tbmlib.data.exports.account import Account, Options, Table
 from tbmlib.data.exports.cells import read_labels, read_numbers
 from tbmlib.data.exports.files import File, Paths, unpack
 from tbmlib.data.exports.header import BLANKS, Head, Headers, Job, Plan, is_datum, mostly_data
@@ -34,34 +33,8 @@ class Part(NamedTuple):
 
     name: str
     plan: Plan
-    kin: int  # the same for sheets with one header
     semicolons: bool
     cells: pa.Table
-
-
-@dataclass
-class Table:
-    rows: pd.DataFrame  # with `sheet`, the number of the one that each came from
-    sheets: Sequence[str]
-    plans: Sequence[Plan]  # of each sheet
-    options: Options
-    account: Account
-
-    def drop(self, unwanted: pd.Series | np.ndarray, reason: str) -> None:
-        if unwanted.any():
-            self.account.counts[f"dropped: {reason}"] += int(unwanted.sum())
-            self.rows = self.rows[~unwanted]
-
-    def blank(self, name: str, unwanted: pd.Series | np.ndarray, reason: str) -> None:
-        if unwanted.any():
-            self.account.counts[f"blanked: {reason}"] += int(unwanted.sum())
-            self.rows[name] = self.rows[name].mask(unwanted)
-
-    def drop_empty_columns(self) -> None:
-        for name in [name for name in self.rows if self.rows[name].isna().all()]:
-            del self.rows[name]
-            for ours in {name, "date" if name == "time" else name} & set(self.account.headers):
-                self.account.leave_out(f"column {self.account.headers.pop(ours)}", f"has no {name}")
 
 
 def read_table(source: Source, job: Job, options: Options) -> Table:
@@ -72,25 +45,24 @@ def read_table(source: Source, job: Job, options: Options) -> Table:
     except LookupError as error:
         raise ValueError(f"{options.encoding!r} is no encoding. Write one like 'gbk'.") from error
     headers, account, parts = Headers(job, options), Account(), []
-    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        if isinstance(source, pd.DataFrame):
-            with _blaming("The table"):
-                parts = [_read_sheet(frame_sheet("the table", source, headers), headers, account)]
-        else:
-            files = unpack(source, account.unused)
-            _check_rows(_rough_rows(files))
-            rows = 0
+    if isinstance(source, pd.DataFrame):
+        with _blaming("The table"):
+            parts = [_read_sheet(frame_sheet("the table", source, headers), headers, account)]
+    else:
+        files, rows = unpack(source, account.unused), 0
+        _check_rows(_rough_rows(files))
+        with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
             for own, told in pool.map(partial(_read_file, headers, len(files) == 1), files):
                 parts += own
                 account.add(told)
                 _check_rows(rows := rows + sum(len(part.cells) for part in own))
-            if not parts and files:  # the largest file says what is wrong
-                _read_file(headers, True, max(files, key=lambda file: file.size))
-        for part in (part for part in parts if not len(part.cells)):
-            account.leave_out(f"file {part.name}", "has no rows under its header")
-        if not (parts := [part for part in parts if len(part.cells)]):
-            raise ValueError("There are no rows under a header. Export the data again.")
-        return _convert(parts, options, account, pool)
+        if not parts and files:  # the largest file says what is wrong
+            _read_file(headers, True, max(files, key=lambda file: file.size))
+    for part in (part for part in parts if not len(part.cells)):
+        account.leave_out(f"file {part.name}", "has no rows under its header")
+    if not (parts := [part for part in parts if len(part.cells)]):
+        raise ValueError("There are no rows under a header. Export the data again.")
+    return _convert(parts, options, account)
 
 
 def _rough_rows(files: Sequence[File]) -> float:
@@ -186,47 +158,37 @@ def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
         numbers = sum(map(mostly_data, sheet.head.above))
         account.counts["not read: numbers above the header"] += numbers
     cells = pa.concat_tables(blocks) if blocks else pa.table({})
-    return Part(sheet.name, plan, hash(sheet.head.rows), sheet.semicolons, cells)
+    return Part(sheet.name, plan, sheet.semicolons, cells)
 
 
-def _convert(parts: list[Part], options: Options, account: Account, pool: Executor) -> Table:
+def _convert(parts: list[Part], options: Options, account: Account) -> Table:
     """Each column is converted once, for all the sheets."""
-    plans = [part.plan for part in parts]
-    for plan in {part.kin: part.plan for part in parts}.values():
+    titles, plans, semicolons, blocks = zip(*parts, strict=True)
+    for plan in {plan.header: plan for plan in plans}.values():
         account.add(plan.account)
         account.headers |= {name: plan.headings[i].text for name, i in plan.positions.items()}
-    cells = pa.concat_tables([part.cells for part in parts], promote_options="default")
-    lengths = np.array([len(part.cells) for part in parts])
-    sheet = np.repeat(np.arange(len(parts), dtype=np.int32), lengths)
+    cells = pa.concat_tables(blocks, promote_options="default")
+    lengths = np.array(list(map(len, blocks)))
+    rows = pd.DataFrame({"sheet": np.repeat(np.arange(len(parts), dtype=np.int32), lengths)})
+    table = Table(rows, titles, plans, options, account)
     kinds = {name: COLUMNS[name].kind for name in account.headers}
     for name in kinds:
         absent = lengths[[name not in plan.positions for plan in plans]]
         account.counts[f"in a file with no {name} column"] = absent.sum()
 
-    kin, timed = [part.kin for part in parts], "time" in kinds.values()
-    times = pool.submit(read_times, cells, sheet, kin, options, account) if timed else None
-    counted = [name for name, kind in kinds.items() if kind in ("number", "place")]
-    numbers = read_numbers(cells, counted, sheet, [p.semicolons for p in parts], options.decimal)
-    columns = {}
-    for name, (values, _, stations) in numbers.items():
-        if set(sizes := [plan.sizes.get(name, 1) for plan in plans]) != {1}:
-            size = np.repeat(sizes, lengths)
-            size[stations & (size == 1000)] = 1
-            values = values * size
-        columns[name] = values
-    columns |= {"time": times.result()} if times else {}
-    rows = pd.DataFrame({**columns, "sheet": sheet}, copy=False)
-    table = Table(rows, [part.name for part in parts], plans, options, account)
-
+    with ThreadPoolExecutor(1) as pool:
+        times = pool.submit(read_times, cells, table) if "time" in kinds.values() else None
+        columns, unreadable = read_numbers(cells, table, np.array(semicolons))
+        columns |= {"time": times.result()} if times else {}
+    table.rows = rows = pd.DataFrame({**columns, "sheet": table.sheet}, copy=False)
     junk = rows[list(columns)].isna().all(axis=1).to_numpy() & bool(columns)
-    _refuse_new_headers(table, cells, rows["time"].isna().to_numpy() if timed else junk)
-    for name, (_, unreadable, _) in numbers.items():
-        count = int((unreadable & (junk.all() | ~junk)).sum()) if np.any(unreadable) else 0
-        account.counts[f"not a number: {name}"] = count
-        if count and count > rows[name].count():
+    _refuse_new_headers(table, cells, rows["time"].isna().to_numpy() if "time" in rows else junk)
+    for name, wrong in unreadable.items():
+        count = account.counts[f"not a number: {name}"] = (wrong & (junk.all() | ~junk)).sum()
+        if count > rows[name].count():
             raise ValueError(
                 f"Most of {account.headers[name]!r}, taken for {name}, is not numbers, such as "
-                f"{cells[name][np.argmax(unreadable)]}. Correct it in the file, or name another "
+                f"{cells[name][np.argmax(wrong)]}. Correct it in the file, or name another "
                 f"column, or None, with {options.advice('columns', name)}."
             )
     # Before the labels, so that a footer or a repeated header cannot become a class of ground.
@@ -247,7 +209,7 @@ def _refuse_new_headers(table: Table, cells: pa.Table, suspect: np.ndarray) -> N
     if not suspect.any():
         return
     text = cells.select([name for name in cells.column_names if name in COLUMNS]).filter(suspect)
-    rows = text.to_pandas().fillna("").assign(sheet=table.rows["sheet"][suspect].to_numpy())
+    rows = text.to_pandas().fillna("").assign(sheet=table.sheet[suspect])
     for row in rows.drop_duplicates().to_dict("records"):
         plan = table.plans[number := row.pop("sheet")]
         known, changed, new_unit = 0, False, False

@@ -16,10 +16,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from tbmlib.data.exports.header import Head, Headers, is_datum
+from tbmlib.data.exports.names import COLUMNS
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 BYTE_ORDER_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 BLOCK_BYTES = 2**23
+_FLOAT = pc.CastOptions(pa.float64())
 Positions = Mapping[str, int]
 
 
@@ -62,7 +64,8 @@ def open_text(start: bytes, stream: IO[bytes], headers: Headers) -> tuple[Head, 
         if head.merit[0] > 1:
             break
     head, mark, end = max(tried, key=lambda each: each[0].merit)
-    return head, mark, partial(_read, chain([first[end:]], blocks), head, mark)
+    points = mark != ";" and headers.options.decimal != ","
+    return head, mark, partial(_read, chain([first[end:]], blocks), head, mark, points)
 
 
 def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
@@ -74,16 +77,18 @@ def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
         text = line[0][:100_000].decode(errors="replace")
         if '"' in text:
             text = re.sub(f'({quoted})|(?<![^{mark}])"', r"\1", text)
-        yield next(csv.reader([text], delimiter=mark, skipinitialspace=True), [])
+            yield next(csv.reader([text], delimiter=mark, skipinitialspace=True), [])
+        else:
+            yield text.split(mark)
 
 
 def _read(
-    blocks: Iterator[bytes], head: Head, mark: str, positions: Positions, counts: Counter[str]
+    blocks: Iterator[bytes], head: Head, mark: str, points: bool, at: Positions, counts: Counter
 ) -> Iterator[pa.Table]:
     named = max(map(len, head.rows))
     lengths = {len(row) for row in head.under}
     width = lengths.pop() if len(lengths) == 1 and len(head.under) > 1 else named
-    chosen = [*positions.values(), *range(named, width)]
+    chosen = [*at.values(), *range(named, width)]
     for block in filter(None, blocks):
         if b'"' in block:
             block = _without_stray_quotes(block, mark, width, counts)
@@ -100,7 +105,20 @@ def _read(
             counts["dropped: last line cut short"] += rows - len(table) - len(odd)
         if odd:
             table = _put_back(table, odd, head, mark, counts)
-        yield pa.table({name: table[str(i)] for name, i in positions.items()})
+        cells = {name: table[str(i)] for name, i in at.items()}
+        yield pa.table(_plain_numbers(cells) if points else cells)
+
+
+def _plain_numbers(cells: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    """If all the numbers are plain, they need not wait to be judged with the rest of the sheet."""
+    names = [name for name in cells if COLUMNS[name].kind in ("number", "place")]
+    try:
+        numbers = {
+            f"{name}.number": pc.call_function("cast", [cells[name]], _FLOAT) for name in names
+        }
+    except pa.ArrowInvalid:
+        return cells
+    return numbers | {name: text for name, text in cells.items() if name not in names}
 
 
 def _put_back(table: pa.Table, odd: list, head: Head, mark: str, counts: Counter[str]) -> pa.Table:

@@ -1,20 +1,16 @@
 """Dates, times of day and zones, however they were spelt, as times on one clock."""
 
-import calendar
 import datetime as dt
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tbmlib.data.exports.account import Account, Options
-from tbmlib.data.exports.cells import distinct
+from tbmlib.data.exports.account import Options, Table
+from tbmlib.data.exports.cells import distinct, typed
 
 DAY = 86400
 SPREADSHEET_1970 = 25569  # spreadsheets count days from 1900
@@ -32,28 +28,18 @@ _AFTER = (
 )
 
 
-class Parts(NamedTuple):
-    """Of each row. What a cell does not give is NaN."""
-
-    day: np.ndarray  # since 1970
-    clock: np.ndarray  # seconds since midnight
-    offset: np.ndarray  # seconds from UTC
-
-
-def read_times(
-    cells: pa.Table, sheet: np.ndarray, kin: Sequence[int], options: Options, account: Account
-) -> np.ndarray:
-    """From a time, a date or both. Sheets of one `kin` have one header."""
-    given = {name.partition(".")[0] for name in cells.column_names}
-    names = [name for name in ("time", "date") if name in given]
-    parts = [_parts(cells, name, sheet, kin, options, account.counts) for name in names]
-    day, clock, offset = parts[0]
-    if len(parts) > 1 and np.isnan(day).all() and np.isnan(clock).all():  # as of a duration
-        day, clock, offset = parts[1]
+def read_times(cells: pa.Table, table: Table) -> np.ndarray:
+    """From a time, a date or both."""
+    options, account = table.options, table.account
+    (day, clock, offset), *dates = [
+        _parts(cells, name, table) for name in ("time", "date") if name in account.headers
+    ]
+    if dates and np.isnan(day).all() and np.isnan(clock).all():  # as of a duration
+        day, clock, offset = dates[0]
         account.leave_out(f"column {account.headers.pop('time')}", "has no time")
-    elif len(parts) > 1:
-        day = np.where(np.isnan(day) & ~np.isnan(clock), parts[1].day, day)
-        _refuse_stale_dates(day, clock, sheet)
+    elif dates:
+        day = np.where(np.isnan(day) & ~np.isnan(clock), dates[0][0], day)
+        _refuse_stale_dates(day, clock, table.sheet)
     known = ~np.isnan(day)
     micro = np.fmax(clock, 0) * 1e6
     micro += day * (DAY * 1e6)  # a float holds microseconds exactly until 2255
@@ -99,46 +85,36 @@ def _local_offsets(times: np.ndarray, zone: str) -> np.ndarray:
     return (local - utc).dt.total_seconds().to_numpy()
 
 
-def _parts(
-    cells: pa.Table,
-    name: str,
-    sheet: np.ndarray,
-    kin: Sequence[int],
-    options: Options,
-    counts: Counter[str],
-) -> Parts:
-    def typed(part: str) -> np.ndarray | None:
-        return cells[name + part].to_numpy() if name + part in cells.column_names else None
-
-    number, stamp = typed(".number"), typed(".stamp")
+def _parts(cells: pa.Table, name: str, table: Table) -> tuple[np.ndarray, ...]:
+    """Days since 1970, seconds since midnight and seconds from UTC, or NaN where not given."""
+    number, stamp, given = (typed(cells, f"{name}.{k}") for k in ("number", "stamp", "offset"))
     if name in cells.column_names:
         text, counted = _respell(cells[name])
-        day, clock, offset, worded = _from_text(text, sheet, kin, options)
-        if counted is not None:
-            number = counted if number is None else np.fmax(number, counted)
+        day, clock, offset, worded = _from_text(text, table)
+        number = np.fmax(number, counted)
     else:
         (day, clock, offset), worded = np.full((3, len(cells)), np.nan), np.zeros(len(cells), bool)
-    if number is not None:
+    if number.ndim:
         seconds = _from_numbers(number)
         clock = np.where((number >= 0) & (number <= 1), np.round(number * DAY, 3), clock)
         day = np.fmax(day, seconds // DAY)
         clock = np.fmax(clock, np.round(seconds % DAY, 3))
-    if stamp is not None:
+    if stamp.ndim:
         date = stamp.astype("M8[D]")
         days = (date - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        day = np.fmax(day, _unswap(days, day, worded, sheet, options, counts))
+        day = np.fmax(day, _unswap(days, np.where(worded, day, np.nan), table))
         clock = np.fmax(clock, (stamp - date) / np.timedelta64(1, "s"))
-        offset = offset if (given := typed(".offset")) is None else np.fmax(offset, given)
+        offset = np.fmax(offset, given)
     # A logger whose clock was never set starts in 1970, and a time of day is stored in 1900.
     day[day <= 365] = np.nan
-    return Parts(day, clock, offset)
+    return day, clock, offset
 
 
-def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | None]:
+def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | float]:
     """Give every cell a colon after its hour, and take out the cells that are numbers."""
     usual = pc.match_substring(text, ":").fill_null(False)
     if pc.all(usual).as_py():
-        return text, None
+        return text, np.nan
     usual = usual.to_numpy()
     rest = pc.utf8_normalize(text.filter(~usual).fill_null(""), "NFKC").to_pandas().str.strip()
     number = np.full(len(text), np.nan)
@@ -168,9 +144,7 @@ def _from_numbers(number: np.ndarray) -> np.ndarray:
     return seconds * np.nan if counter else seconds
 
 
-def _from_text(
-    text: pa.ChunkedArray, sheet: np.ndarray, kin: Sequence[int], options: Options
-) -> tuple[np.ndarray, ...]:
+def _from_text(text: pa.ChunkedArray, table: Table) -> tuple[np.ndarray, ...]:
     """The parts, and which dates had an order to settle. Each half of a cell has few spellings."""
     halves = pc.split_pattern(text, ":", max_splits=1)
     (befores, before), (afters, after) = (distinct(pc.list_element(halves, k)) for k in (0, 1))
@@ -194,7 +168,7 @@ def _from_text(
     days = np.array([[_day(text, order) for order in ORDERS] for text in dates])
     ordered = (np.nan_to_num(days) != np.nan_to_num(days[:, :1])).any(axis=1)
     if ordered.any():
-        day = days[date[before], _orders(dates, days, date[before], sheet, kin, options)[sheet]]
+        day = days[date[before], _orders(dates, days, date[before], table)[table.sheet]]
     else:
         day = days[date, 0][before]
     day[clock > DAY] = clock[clock > DAY] = np.nan
@@ -240,87 +214,80 @@ def _day(text: str, order: str) -> float:
         return np.nan
 
 
-def _orders(
-    dates: np.ndarray,
-    days: np.ndarray,
-    date: np.ndarray,
-    sheet: np.ndarray,
-    kin: Sequence[int],
-    options: Options,
-) -> np.ndarray:
-    """Each sheet's one order of day, month and year. It is an error if two fit, and differ."""
-    real = ~np.isnan(days)
-    allowed = np.array([options.dayfirst is not False, not options.dayfirst, True])
-    pairs = pd.DataFrame({"sheet": sheet, "date": date})[real.any(axis=1)[date]].drop_duplicates()
-    seen = {number: own.to_numpy() for number, own in pairs.groupby("sheet")["date"]}
-    fits = np.ones((len(kin), len(ORDERS)), bool)
-    for number, own in seen.items():
-        fits[number] = real[own].all(axis=0)
-        named = all(re.search("[a-z]{3}", text) for text in dates[own])  # 25-Mar-24 is usual
-        if options.yearfirst and real[own, 2].any():
-            fits[number, :2] = False
-        else:
-            open_year = options.yearfirst is None and options.dayfirst is None and not named
-            fits[number] &= allowed & [True, True, open_year]
+def _orders(dates: np.ndarray, days: np.ndarray, date: np.ndarray, table: Table) -> np.ndarray:
+    """Each sheet's one order of day, month and year. `days` holds the dates in each order."""
+    seen = pd.DataFrame({"sheet": table.sheet, "date": date})
+    seen = seen[np.isfinite(days).any(axis=1)[date]].drop_duplicates()
+    kin = pd.Series([hash(plan.header) for plan in table.plans])
     chosen = np.zeros(len(kin), int)
-    for number, own in seen.items():
-        # Other sheets with this header settle what this one leaves open, if they agree.
-        agreed = fits[np.equal(kin, kin[number])].all(axis=0)
-        fit = agreed if agreed.any() else fits[number]
-        chosen[number] = fit.argmax()
-        if fit.any() and not np.ptp(days[own][:, fit], axis=1).any():
-            continue
-        if not (ways := fit if fit.any() else real[own].all(axis=0)).any():
-            odd = dict.fromkeys(dates[own[(~real[own]).argmax(axis=0)]])
-            raise ValueError(
-                f"The dates {', '.join(odd)} do not fit one order of day, month and year. "
-                "Spell them one way in the file."
-            )
-        first = own[np.ptp(days[own][:, ways], axis=1).argmax()]
-        problem = (
-            "fits several orders of day, month and year"
-            if fit.any()
-            else "does not fit the order given"
-        )
-        offers = [
-            f"{way} for {np.datetime64(int(days[first, k]), 'D')}"
-            for k, way in enumerate(ORDERS.values())
-            if ways[k]
-        ]
-        raise ValueError(f"The date {dates[first]} {problem}. Pass {', or '.join(offers)}.")
+
+    def fits(own: np.ndarray) -> np.ndarray:
+        return _possible(days[own]) & _allowed(dates[own], days[own], table.options)
+
+    for _, family in seen.groupby(seen["sheet"].map(kin)):
+        sheets = {number: own.to_numpy() for number, own in family.groupby("sheet")["date"]}
+        # Other sheets with this header settle what one leaves open, if they agree.
+        agreed = np.all([*map(fits, sheets.values()), fits(family["date"].unique())], axis=0)
+        for number, own in sheets.items():
+            fit = agreed if agreed.any() else fits(own)
+            if not fit.any() or np.ptp(days[own][:, fit], axis=1).any():
+                raise _ask_order(dates[own], days[own], fit)
+            chosen[number] = fit.argmax()
     return chosen
 
 
-def _unswap(
-    typed: np.ndarray,
-    spelt: np.ndarray,
-    worded: np.ndarray,
-    sheet: np.ndarray,
-    options: Options,
-    counts: Counter[str],
-) -> np.ndarray:
+def _possible(days: np.ndarray) -> np.ndarray:
+    """The orders that give real dates. A day taken for a year would make every step a year long."""
+    real = np.isfinite(days).all(axis=0)
+    if real[2] and len(days) > 1:
+        steady = real & (np.median(np.diff(np.sort(days, axis=0), axis=0), axis=0) < 365)
+        return steady if steady.any() else real
+    return real
+
+
+def _allowed(dates: np.ndarray, days: np.ndarray, options: Options) -> list[bool]:
+    if options.yearfirst and np.isfinite(days[:, 2]).any():
+        return [False, False, True]
+    named = all(re.search("[a-z]{3}", text) for text in dates)  # 25-Mar-24 is usual
+    unsaid = options.yearfirst is None and options.dayfirst is None
+    return [options.dayfirst is not False, not options.dayfirst, unsaid and not named]
+
+
+def _ask_order(dates: np.ndarray, days: np.ndarray, fit: np.ndarray) -> ValueError:
+    if not (ways := fit if fit.any() else _possible(days)).any():
+        odd = ", ".join(dict.fromkeys(dates[np.isnan(days).argmax(axis=0)]))
+        return ValueError(
+            f"The dates {odd} do not fit one order of day, month and year. Spell them one way."
+        )
+    k = np.ptp(days[:, ways], axis=1).argmax()
+    options = np.array(list(ORDERS.values()))[ways]
+    offers = ", or ".join(map("{} for {}".format, options, days[k, ways].astype("M8[D]")))
+    problem = "fits several orders of day, month and year"
+    problem = problem if fit.any() else "does not fit the order given"
+    return ValueError(f"The date {dates[k]} {problem}. Pass {offers}.")
+
+
+def _unswap(stamps: np.ndarray, spelt: np.ndarray, table: Table) -> np.ndarray:
     """A spreadsheet of another country swaps day and month where it can, and leaves the rest text.
 
     That scatters a few days' work over the year, so swapping them back shortens the drive.
     """
-    for rows in pd.Series(sheet).groupby(sheet).indices.values():
-        own, text = typed[rows], spelt[rows][worded[rows]]
-        days = pd.to_datetime(pd.unique(own[own > 365]), unit="D")
+    for rows in table.rows.groupby("sheet").indices.values():
+        own, text = stamps[rows], spelt[rows][np.isfinite(spelt[rows])]
+        days = pd.to_datetime(before := pd.unique(own[own > 365]), unit="D")
         if days.empty or (days.day > 12).any():
             continue
-        before, after = (
-            np.array([calendar.timegm((d.year, *pair, 0, 0, 0)) / DAY for d, *pair in triples])
-            for triples in (zip(days, days.month, days.day), zip(days, days.day, days.month))  # noqa: B905
-        )
-        spans = [np.ptp(np.append(way, text[np.isfinite(text)])) for way in (before, after)]
-        doubtful = not len(text) and len(days) > 2 and spans[1] < spans[0] / 10
-        if doubtful and options.dayfirst is None:
+        after = np.array(days.strftime("%Y-%d-%m"), "M8[D]").astype(float)
+        span, swapped = (np.ptp(np.append(way, text)) for way in (before, after))
+        doubtful = not len(text) and len(days) > 2 and swapped < span / 10
+        if doubtful and table.options.dayfirst is None:
             raise ValueError(
                 f"The dates fall a month apart ({days[0]:%Y-%m-%d}, {days[1]:%Y-%m-%d}), as if a "
                 "spreadsheet had swapped day and month. Pass dayfirst=True to swap them back, or "
                 "dayfirst=False to keep them."
             )
-        if options.dayfirst if doubtful else len(text) and spans[1] < spans[0]:
-            typed[rows] = pd.Series(own).map(dict(zip(before, after, strict=True)))
-            counts["mended: day and month swapped"] += int((typed[rows] != own)[own > 365].sum())
-    return typed
+        if table.options.dayfirst if doubtful else len(text) and swapped < span:
+            stamps[rows] = pd.Series(own).map(pd.Series(after, before))
+            moved = (stamps[rows] != own)[own > 365].sum()
+            table.account.counts["mended: day and month swapped"] += moved
+    return stamps
