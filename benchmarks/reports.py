@@ -26,6 +26,11 @@ def flags(made):
     return events.flagged(events.find(made, zones.find(made)), made.steps)
 
 
+def purity(zone, ground):
+    """The share of labelled rings that are of their zone's commonest class."""
+    return pd.crosstab(zone, ground.to_numpy()).max(axis=1).sum() / ground.count()
+
+
 def purities():
     """Of the zones, and of as many stretches of equal length."""
     drives = {f"Guangzhou {n}": rings for n, rings in tunnels.guangzhou_rings().groupby("drive")}
@@ -34,7 +39,7 @@ def purities():
         table = zones.find(drive.of_rings(rings.drop(columns="ground").reset_index(drop=True)))
         found = np.repeat(table["zone"], table["length"]).to_numpy()
         equal = np.arange(len(rings)) * len(table) // len(rings)
-        rows[name] = len(table), *(zones.purity(z, rings["ground"]) for z in (found, equal))
+        rows[name] = len(table), *(purity(z, rings["ground"]) for z in (found, equal))
     return pd.DataFrame(rows, ["zones", "purity", "equal lengths"]).T
 
 
@@ -77,13 +82,8 @@ def collapses():
         flag = events.flagged(some, made.steps)
         slid = [len(set(number[np.roll(flag, k)[collapsed]])) for k in range(len(flag))]
         chance = np.array(slid[100:-100])
-        rows[name] = (
-            flag.mean(),
-            len(set(number)),
-            slid[0],
-            chance.mean(),
-            (chance >= slid[0]).mean(),
-        )
+        met, as_well = slid[0], (chance >= slid[0]).mean()
+        rows[name] = flag.mean(), len(set(number)), met, chance.mean(), as_well
     return pd.DataFrame(rows, ["flagged", "collapses", "met", "by chance", "p"]).T
 
 
@@ -101,10 +101,4 @@ if __name__ == "__main__":
         }
         print(f"\n{title}: {clean_share(readings):.1%} of the clean log is flagged")
         print(pd.DataFrame(summary).round(2))
-    print(
-        "",
-        *april(slurry.slurry_log())[["start", "end", "kind", "reason"]]
-        .astype(str)
-        .agg(" ".join, axis=1),
-        sep="\n",
-    )
+    print("", april(slurry.slurry_log())[["start", "kind", "reason"]].to_csv(index=False), sep="\n")

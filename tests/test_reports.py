@@ -136,10 +136,6 @@ def test_a_very_long_drive_keeps_its_borders():
     ]
 
 
-def test_purity_worked_on_paper():
-    assert zones.purity(np.array([1, 1, 1, 2, 2]), pd.Series(["a", "a", "b", "b", None])) == 0.75
-
-
 FAULTS = {
     "clogging": ({"torque": 1.7, "advance_rate": 0.6}, events.CLOGGING, "orque rose from"),
     "weak": ({"torque": 0.4, "thrust": 0.6}, events.WEAK, "hrust fell from"),
@@ -170,6 +166,38 @@ def test_a_stuck_sensor_is_flagged_but_a_held_setting_is_not():
     [event] = events_of(drive.of_log(log)).itertuples()
     assert event.reason == "Thrust read exactly 20,100 kN for 40 minutes."
     assert (str(event.start), str(event.end)) == ("2024-01-01 03:00:00", "2024-01-01 03:40:00")
+
+
+def test_a_coarse_value_must_repeat_for_longer_to_be_stuck():
+    def stuck(length):
+        rings = rings_of(readings("2024", 300))
+        rings["AR"] = np.resize([29.0, 30, 31, 31], 300)  # one in four repeats the last
+        rings.loc[101 : 100 + length, "AR"] = 30.5
+        return events_of(drive.of_rings(rings))["kind"].tolist()
+
+    assert (stuck(9), stuck(15)) == ([], [events.STUCK])
+
+
+def test_a_usual_value_in_a_slow_spell_is_not_wild():
+    log = readings("2024-01-01", 700)
+    log.iloc[[*range(480, 510), *range(511, 540)], 3] *= 0.25
+    assert events_of(drive.of_log(log))["kind"].tolist() == [events.DEPARTURE]
+
+
+def test_clogging_gives_only_its_evidence_as_the_reason():
+    log = readings("2024-01-01", 700)
+    log.iloc[480:540] *= [0.6, 1.3, 1, 0.4]
+    [event] = events_of(drive.of_log(log)).itertuples()
+    assert event.kind == events.CLOGGING and "thrust rose" in event.reason
+    assert "orque" not in event.reason
+
+
+def test_sudden_clogging_lasts_while_it_eases_and_shows_across_missing_rings():
+    log = readings("2024-01-01", 700, ring=[1] * 480 + [50] * 220)
+    log.iloc[480:510, :4] *= [1.7, 1, 1, 0.6]
+    log.iloc[510:590, :4] *= [1.25, 1, 1, 0.8]
+    [event] = events_of(drive.of_log(log)).itertuples()
+    assert abs(event.first_row - 480) <= 10 and abs(event.last_row - 589) <= 10
 
 
 def test_one_wild_reading_shows_through_its_minutes_mean():
@@ -207,6 +235,7 @@ def test_double_torque_and_half_the_advance_change_the_first_screen(first):
     if first:
         assert "advance rate fell from 30 to 1" in changed["What changed"]
         assert "clogging" in changed["Needs attention"]
+        assert "about average" in calm["The ground now"] and "harder" in changed["The ground now"]
     else:
         assert "advance rate 15 mm/min" in changed["Progress"]
 

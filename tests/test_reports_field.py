@@ -23,7 +23,7 @@ def test_faults_are_flagged_and_a_clean_log_is_not(load):
     log = load()
     assert measure.clean_share(log) <= 0.05
     shares = measure.injected(log, places=20)
-    assert (shares.median() >= 0.75).all() and ((shares >= 0.5).mean() >= 0.8).all()
+    assert (shares.median() >= 0.8).all() and ((shares >= 0.5).mean() >= 0.9).all()
 
 
 def test_the_week_of_19_april_2021():

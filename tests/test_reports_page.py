@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
+import tbmlib
 from tbmlib.data.simulate import simulate_log, simulate_sensors
 from tbmlib.reports import drive, figures, ground
 from tbmlib.workflow.notebooks import Notebook
@@ -57,6 +58,13 @@ def test_one_shift_is_too_short_for_a_forecast_but_not_for_a_report(report, read
     first, body, _ = report(31, readings[:100])
     assert "<h1>east</h1>" in first and "would add a forecast" in body
     assert len(pd.read_csv(tmp_path / "out/forecasts.csv")) > 50
+
+
+def test_the_saved_forecaster_learned_from_the_whole_log(report, readings, tmp_path):
+    report(31, readings)
+    learned_until = tbmlib.load(tmp_path / "out/torque.tbm").training_["last_time"]
+    assert pd.Timestamp(learned_until) == readings["time"].max()
+    assert not pd.read_csv(tmp_path / "out/forecasts.csv")["unseen"].all()
 
 
 def test_an_idle_week_built_nothing(report, readings, tmp_path):

@@ -32,6 +32,12 @@ class Drive:
         return list(dict.fromkeys([*self.channels.values(), *self.steps.filter(["SE"])]))
 
     @property
+    def pictured(self) -> list[str]:
+        """The columns of the three sensors that say most."""
+        order = ("advance_rate", "thrust", "torque", "rpm", *PRESSURES)
+        return [self.channels[name] for name in order if name in self.channels][:3]
+
+    @property
     def pace(self) -> int:
         """A log's minutes from one step to the next: 1, unless its logger is slower than that."""
         minutes = self.steps["time"].diff().median() / pd.Timedelta(minutes=1)

@@ -16,11 +16,15 @@ from tbmlib.reports.drive import PRESSURES, Drive, logarithms
 
 CLOGGING, WEAK, DEPARTURE = "signs of clogging", "signs of weak ground", "departure"
 STUCK, WILD, OTHER_GROUND = "stuck sensor", "wild sensor", "other ground"
-LEAP = 20  # a change across more missing rings than this is no event
+LEAP = 20  # a change across more missing rings than this is no event, unless it is sudden
 CAUSES = {
     CLOGGING: "Clogging, harder ground and worn cutters all look like this.",
     WEAK: "Soft or collapsing ground looks like this, and so does a breakthrough.",
-    DEPARTURE: "",
+}
+# The moves that count as each kind's evidence: 1 for a rise, -1 for a fall.
+EVIDENCE = {
+    CLOGGING: {"torque": 1, "thrust": 1, "rpm": 1, "advance_rate": -1},
+    WEAK: {"torque": -1, "thrust": -1},
 }
 
 
@@ -64,6 +68,12 @@ def rules_for(drive: Drive) -> Rules:
     return replace(MINUTES, step="reading", **lengths)
 
 
+def too_short(drive: Drive) -> bool:
+    """Whether there is too little boring to compare any of it with what came before."""
+    rules = rules_for(drive)
+    return len(drive.steps) < 2 * rules.window + rules.sustained + 10
+
+
 def ratios(sensors: pd.DataFrame, rules: Rules) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each channel's present level and its recent one. Medians ignore start-ups and spikes."""
     present = sensors.rolling(rules.window, center=True, min_periods=rules.window // 2 + 1).median()
@@ -104,7 +114,7 @@ def find(drive: Drive, zone_table: pd.DataFrame) -> pd.DataFrame:
             rows += [(kind, why, steps.index[own], size) for kind, why, own, size in found]
     if len(zone_table):
         rows += _other_ground(drive, zone_table)
-    table = pd.DataFrame(rows, columns=["kind", "reason", "row", "size"])
+    table = pd.DataFrame(rows, columns=["kind", "reason", "row", "size"]).astype({"size": float})
     member = table["row"].explode().astype(int)
     member = member[drive.steps["in_period"].to_numpy()[member]]
     places = zones.ends(drive.steps.loc[member], member.index.to_numpy())
@@ -112,11 +122,6 @@ def find(drive: Drive, zone_table: pd.DataFrame) -> pd.DataFrame:
     if drive.spans is not None:
         table["end"] += pd.Timedelta(minutes=1)
     return table.sort_values("first_row", kind="stable", ignore_index=True)
-
-
-def without_cause(event: pd.Series) -> str:
-    """Its reason, less the sentence that all of its kind share."""
-    return event["reason"].removesuffix(CAUSES.get(event["kind"], "")).strip()
 
 
 def flagged(events: pd.DataFrame, steps: pd.DataFrame) -> np.ndarray:
@@ -135,7 +140,7 @@ def _runs(mask: Any) -> list[slice]:
 
 
 def _sudden(sensors: pd.DataFrame, rules: Rules) -> pd.Series:
-    """Steps after torque jumped as penetration dropped, until they ease.
+    """Steps after torque jumped as penetration dropped, until half of that has eased.
 
     In rough ground such a change can hide within the spread of the recent hours.
     """
@@ -143,15 +148,14 @@ def _sudden(sensors: pd.DataFrame, rules: Rules) -> pd.Series:
     if not {"torque", "advance_rate"} <= set(sensors):
         return inside
     pair = sensors[["torque"]].assign(slowness=sensors.get("rpm", 0) - sensors["advance_rate"])
-    level = pair.rolling(width).median()
+    level, limit = pair.rolling(width).median(), np.log(rules.clogging)
     jump = level.shift(1 - width) - level.shift()
-    jumped = (jump.min(axis=1) > np.log(1.25)) & (jump.sum(axis=1) > np.log(rules.clogging))
     present, before = ratios(pair, rules)[0].sum(axis=1), level.shift().sum(axis=1)
-    for run in _runs(jumped):
+    for run in _runs((jump.min(axis=1) > np.log(1.25)) & (jump.sum(axis=1) > limit)):
         first = (run.start + run.stop) // 2
         later = present[first + width // 2 : first + rules.recent // 2] - before[first]
-        length = width // 2 + (later > rules.linger * np.log(rules.clogging)).cummin().sum()
-        inside[first : first + length] = length >= rules.sustained
+        if (length := width // 2 + (later > limit / 2).cummin().sum()) >= rules.sustained:
+            inside[first : first + length] = True
     return inside
 
 
@@ -159,34 +163,31 @@ def _departures(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> 
     sensors, values = logarithms(steps, channels), steps[list(channels.values())]
     present, recent = ratios(sensors, rules)
     score, sudden = scores(present - recent, rules), _sudden(sensors, rules)
-    lately = ratios(values, rules)[1]
-    worst = score.max(axis=1).clip(lower=sudden.astype(float))
+    worst, lately = score.max(axis=1).clip(lower=sudden.astype(float)), ratios(values, rules)[1]
     leap = steps.get("ring", 0 * worst).diff() > LEAP
     at_leap = leap.rolling(rules.window, center=True, min_periods=1).max() > 0
     for run in _runs(worst >= rules.linger):
-        if (worst[run] >= 1).sum() < rules.sustained or at_leap[run.start]:
+        jumped, beyond = sudden[run], (score[run] >= 1).sum()
+        if (worst[run] >= 1).sum() < rules.sustained or (at_leap[run.start] and not jumped.any()):
             continue
-        beyond = (score[run] >= 1).sum()
-        kind = next((k for k in (CLOGGING, WEAK) if beyond[k] >= rules.sustained), DEPARTURE)
-        # The reason gives the sensors' medians over the worse half of the event.
+        kind = next((k for k in EVIDENCE if beyond[k] >= rules.sustained), DEPARTURE)
         height = score[kind][run]
         worse = height.index[height >= height.median()]
-        during = values.loc[worse].median()
-        during = during if kind == DEPARTURE else during.drop(PRESSURES, errors="ignore")
-        moved = words.changes(lately.loc[run.start], during)
-        moved = moved or words.changes(lately.loc[worse].median(), during)
-        if kind == DEPARTURE and sudden[run].sum() >= max(beyond[kind], 1):
-            before = values[: sudden[run].idxmax()].tail(rules.sustained).median()
-            kind, moved = CLOGGING, words.changes(before, values[run][sudden[run]].median())
-        if kind == DEPARTURE and worst[run.start] < 1:
-            # A climb began before it came near the limit.
+        before, during = lately.loc[worse].median(), values.loc[worse].median()
+        if kind == DEPARTURE and jumped.sum() >= max(beyond[kind], 1):
+            before = values[: jumped.idxmax()].tail(rules.sustained).median()
+            kind, during = CLOGGING, values[run][jumped].median()
+        if kind in EVIDENCE:
+            signs = pd.Series(EVIDENCE[kind]).rename(channels).reindex(during.index)
+            during = during[signs * (during - before) > 0]
+        elif worst[run.start] < 1:  # a climb began before it came near the limit
             lead_in = worst[max(run.start - rules.sustained, 0) : run.start][::-1]
             run = slice(run.start - lead_in.between(0.4, rules.linger).cummin().sum(), run.stop)
-        if moved:
+        if moved := words.changes(before, during):
             entered = _entered(steps, run, rules)
             kind = DEPARTURE if entered and kind == CLOGGING else kind
-            reason = f"{words.capital(words.joined(moved))}{entered}. {CAUSES[kind]}".strip()
-            yield kind, reason, run, worst[run].sum() * (1 if kind == DEPARTURE else 2)
+            size = worst[run].sum() * (1 if kind == DEPARTURE else 2)
+            yield kind, f"{words.capital(words.joined(moved))}{entered}.", run, size
 
 
 def _entered(steps: pd.DataFrame, run: slice, rules: Rules) -> str:
@@ -196,31 +197,28 @@ def _entered(steps: pd.DataFrame, run: slice, rules: Rules) -> str:
     old, new = steps["ground"][: run.start].tail(rules.recent).mode(), steps["ground"][run].mode()
     if old.empty or new.empty or old[0] == new[0]:
         return ""
-    return f", where the logged ground went from {old[0]} to {new[0]}"
+    return f", where the ground went from {words.ground(old[0])} to {words.ground(new[0])}"
 
 
 def _stuck(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> Found:
     for sensor, column in channels.items():
         values, name = steps[column], words.capital(words.name(column))
         same = pd.Series(np.isclose(values, values.shift(), rtol=1e-10, atol=0))
-        long = same.groupby((~same).cumsum()).transform("size") >= rules.stuck
-        # A setting, or a value that is rounded coarsely, repeats when nothing is wrong.
-        repeats = same[~long].mean()
-        held = sensor == "rpm" or sensor in PRESSURES
-        if not (repeats < 0.02 and long.mean() < 0.5 if held else not repeats > 0.3):
-            long[:] = False
-        for run in _runs(long & same):
-            length = words.count(run.stop - run.start + 1, rules.step)
-            reason = f"{name} read exactly {words.amount(values[run.start], column)} for {length}."
-            yield STUCK, reason, slice(run.start - 1, run.stop), run.stop - run.start
+        length = same.groupby((~same).cumsum()).transform("size")
+        stuck = length >= rules.stuck
+        # A value that is rounded coarsely repeats when nothing is wrong, and so does a setting.
+        repeats = same[~stuck].sum() / max((~stuck).sum(), 1)
+        stuck &= (repeats ** (length - 1) < 1e-7) & (repeats <= 0.3)
+        if sensor in ("rpm", *PRESSURES):
+            stuck &= repeats < 0.02 and stuck.mean() < 0.5
+        for run in _runs(stuck & same):
+            value, size = words.amount(values[run.start], column), length[run.start]
+            reason = f"{name} read exactly {value} for {words.count(size, rules.step)}."
+            yield STUCK, reason, slice(run.start - 1, run.stop), size
         for run in _runs(values.isna()):
             if (size := run.stop - run.start) >= rules.stuck:
-                yield (
-                    STUCK,
-                    f"{name} read zero or nothing for {words.count(size, rules.step)}.",
-                    run,
-                    size,
-                )
+                reason = f"{name} read zero or nothing for {words.count(size, rules.step)}."
+                yield STUCK, reason, run, size
 
 
 def _wild(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> Found:
@@ -239,10 +237,10 @@ def _wild(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> Found:
                 low, high = words.number(values[run].min()), words.amount(values[run].max(), column)
                 reason = f"{name} jumped about between {low} and {high}, unlike before."
                 yield WILD, reason, run, run.stop - run.start
-        # A spike: three times what its neighbours on both sides reach.
+        # A spike: three times what its neighbours on both sides reach, and twice what is usual.
         values = steps.get(f"peak {column}", values)
         around = values.rolling(width, center=True, min_periods=5).quantile(0.7)
-        spikes = (values > 3 * around) & ~erratic
+        spikes = (values > 3 * around) & (values > 2 * values.median()) & ~erratic
         for run in _runs(spikes):
             peak = values[run].idxmax()
             high, usual = words.amount(values[peak], column), words.number(around[peak])

@@ -44,9 +44,8 @@ def plot_drive(
                 ax.broken_barh(bars, (0, 1), fc=PALE if value % 2 else "#C4C4C4")
                 start, width = max(bars, key=lambda bar: bar[1])
                 if width > len(steps) * len(f"{value:.0f}") / 48:
-                    ax.text(
-                        start + width / 2, 0.45, f"{value:.0f}", ha="center", va="center", size=8
-                    )
+                    middle = start + width / 2
+                    ax.text(middle, 0.45, f"{value:.0f}", ha="center", va="center", size=8)
             else:
                 ax.broken_barh(bars, (0, 1), fc=colours[value])
                 legend[value] = colours[value]
@@ -64,7 +63,8 @@ def plot_drive(
     handles = [Patch(color=legend[c], label=str(c)[:24]) for c in classes if c in legend]
     handles += [Patch(color=EVENT, label="event")] * bool(shaded)
     if handles:
-        figure.legend(handles=handles, loc="outside upper center", ncols=4, fontsize=9)  # type: ignore[call-overload]
+        across = 6 if all(len(str(c)) < 6 for c in legend) else 4
+        figure.legend(handles=handles, loc="outside upper center", ncols=across, fontsize=9)  # type: ignore[call-overload]
     figure.align_ylabels(axes[len(strips) :])
     _along(axes, steps)
     return figure
@@ -79,10 +79,9 @@ def plot_hours(parts: pd.DataFrame) -> Figure:
         ax.bar(range(len(parts)), parts[state], bottom=below, color=shade, label=label)
         below += parts[state].to_numpy()
     ticks = parts[:: -(-len(parts) // 7)]
-    labels = ticks["start"].map(_date) + ticks["ring"].map("\n{:.10g}".format, "ignore").fillna(
-        ""
-    ).astype(str)
-    ax.set_xticks(ticks.index, labels, size=9)
+    rings = ["" if pd.isna(ring) else f"\n{ring:.10g}" for ring in ticks["ring"]]
+    dates = [f"{start.day} {start:%b}\n{start:%Y}" for start in ticks["start"]]
+    ax.set_xticks(ticks.index, np.char.add(dates, rings), size=9)
     ax.set(ylabel="Hours", xlabel="Date, and the ring reached" if parts["ring"].any() else "Date")
     ax.grid(False, axis="x")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
@@ -109,15 +108,8 @@ def plot_forecast(minutes: pd.DataFrame) -> Figure:
     """Torque beside its forecast, over consecutive minutes of boring."""
     figure, ax = subplots(size=(WIDTH, 2.8))
     minutes = minutes.reset_index(drop=True)
-    ax.fill_between(
-        minutes.index,
-        minutes["lower"],
-        minutes["upper"],
-        color=SKY,
-        alpha=0.45,
-        lw=0,
-        label="expected range",
-    )
+    band = minutes.index, minutes["lower"], minutes["upper"]
+    ax.fill_between(*band, color=SKY, alpha=0.45, lw=0, label="expected range")
     ax.plot(minutes["forecast"], color=BLUE, lw=1, label="forecast")
     ax.plot(minutes["torque"], color=BLACK, lw=0.8, label="measured")
     ax.set(ylabel=words.heading("torque"), ylim=(0, 1.3 * minutes["torque"].max()))
@@ -136,10 +128,6 @@ def _bars(values: pd.Series) -> dict[Any, list[tuple[float, int]]]:
         if codes[start] >= 0:
             bars.setdefault(names[codes[start]], []).append((start - 0.5, width))
     return bars
-
-
-def _date(time: pd.Timestamp) -> str:
-    return f"{time.day} {time:%b}\n{time:%Y}"
 
 
 def _along(axes: Any, steps: pd.DataFrame) -> None:

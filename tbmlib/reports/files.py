@@ -6,6 +6,7 @@ from tbmlib.reports.drive import Drive
 from tbmlib.reports.ground import Ground
 from tbmlib.reports.zones import of_rows
 
+OF_A_RING = ["drive", "ring", "chainage", "time", "boring_hours", "cycle_hours", "in_period"]
 WORKING = ["first_row", "last_row", "in_period", "size"]
 
 
@@ -23,8 +24,7 @@ def tables(drive: Drive, zones: pd.DataFrame, events: pd.DataFrame) -> dict[str,
     if drive.numbered or drive.spans is None:
         result["zones"] = zones
     if drive.numbered and drive.spans is not None:
-        columns = ["ring", "time", "boring_hours", "cycle_hours", "in_period"]
-        result["ring_times"] = drive.rings[columns]
+        result["ring_times"] = drive.rings.filter(OF_A_RING)
     return {name: tidy(table) for name, table in result.items()}
 
 
@@ -32,10 +32,8 @@ def ring_tables(
     drive: Drive, zones: pd.DataFrame, ground: Ground | None
 ) -> dict[str, pd.DataFrame]:
     """Those of a report on rings."""
-    columns = ["drive", "ring", "chainage", "time", "boring_hours", "cycle_hours", "in_period"]
-    rings = drive.rings.filter(columns).assign(zone=of_rows(drive.rings, zones))
+    rings = drive.rings.filter(OF_A_RING).assign(zone=of_rows(drive.rings, zones))
     if ground is None:
-        logged = drive.rings.filter(["ground"]).add_prefix("known_")
-        return {"rings": tidy(rings.join(logged))}
+        return {"rings": tidy(rings.join(drive.rings.filter(["ground"]).add_prefix("known_")))}
     rings = rings.join(ground.results())
     return {"rings": tidy(rings), "ground": tidy(ground.intervals()), "doubts": tidy(ground.doubts)}

@@ -15,7 +15,7 @@ from tbmlib.torque.forecaster.model import TorqueForecaster
 
 TRAINING_SHARE = 0.6  # of the boring, unless enough came before the period
 ENOUGH_BEFORE = 240  # minutes of boring
-BAND = ["forecast", "lower", "upper"]
+NOTHING = pd.DataFrame([], pd.DatetimeIndex([]), ["forecast", "lower", "upper"], float)
 MOST_SCORED = 5000  # minutes, evenly spaced
 
 
@@ -44,19 +44,14 @@ def _fit(log: pd.DataFrame, effort: int, source: str) -> TorqueForecaster | None
 @dataclass(frozen=True)
 class Forecasts:
     drive: Drive
-    predicted: pd.DataFrame | None  # as `predict` gives it, if there is a model
+    predicted: pd.DataFrame  # as `predict` gives it, or NOTHING
     horizon: int
     unseen_from: pd.Timestamp
-
-    @property
-    def _band(self) -> pd.DataFrame:
-        none = pd.DataFrame(index=pd.DatetimeIndex([]), columns=BAND, dtype=float)
-        return none if self.predicted is None else self.predicted[BAND]
 
     @cached_property
     def minutes(self) -> pd.DataFrame:
         """Each boring minute, with its forecast, the `last` minute known, and its `stretch`."""
-        minutes = self.drive.steps.join(self._band, on="time")
+        minutes = self.drive.steps.join(self.predicted, on="time")
         last = minutes.set_index("time")["torque"].shift(self.horizon, freq="min")
         outside = (minutes["torque"] < minutes["lower"]) | (minutes["torque"] > minutes["upper"])
         stops = minutes["time"].diff() != pd.Timedelta(minutes=1)
@@ -73,7 +68,7 @@ class Forecasts:
     def table(self) -> pd.DataFrame:
         """A row for each minute of the period, and for those that are forecast beyond it."""
         measured = self.minutes.set_index("time")[["torque", "stretch"]]
-        table = measured.join(self._band, how="outer")
+        table = measured.join(self.predicted, how="outer")
         table = table.loc[self.drive.period.start.floor("min") :] if self.drive.period else table
         return table.assign(unseen=table.index >= self.unseen_from).rename_axis("time")
 
@@ -93,7 +88,7 @@ class Forecasts:
         return self.verdict and f"The torque forecast {self.verdict} repeating the last minute."
 
     def section(self, provenance: str = "") -> list[Block]:
-        if self.predicted is None:
+        if self.predicted is NOTHING:
             return [
                 "About four hours of boring, with a changing torque read at least once a minute, "
                 "would add a forecast of the torque."
@@ -114,13 +109,12 @@ class Forecasts:
         blocks: list[Block] = [provenance, text, figures.plot_forecast(unseen.tail(120))]
         flagged = unseen.assign(miss=misses["forecast"]).query("stretch > 0")
         if len(flagged):
-            stretches = zones.ends(flagged, flagged["stretch"])
-            stretches = stretches.join(flagged.groupby("stretch")["miss"].mean()).nlargest(
-                5, "length"
-            )
-            table = sections.places(self.drive, stretches)
-            table.insert(0, "From", stretches["start"].map(words.moment))
-            table["Minutes"] = stretches["length"]
-            table["Average miss"] = stretches["miss"].map(words.share)
+            spells = zones.ends(flagged, flagged["stretch"]).nlargest(5, "length")
+            columns = {
+                "From": spells["start"].map(words.moment),
+                "Minutes": spells["length"],
+                "Average miss": flagged.groupby("stretch")["miss"].mean().map(words.share),
+            }
+            table = sections.listing(self.drive, spells, columns)
             blocks += ["The longest spells outside that range:", table]
         return blocks

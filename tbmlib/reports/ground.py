@@ -21,6 +21,11 @@ from tbmlib.reports.drive import Drive
 from tbmlib.reports.page import Block
 
 MODEL, COPYING, THRESHOLDS = "the model", "copying the last logged ring", "simple sensor thresholds"
+SURE = {
+    "confident": "and is confident",
+    "ambiguous": "but is not sure",
+    "unfamiliar": "but has seen nothing like it",
+}
 WANTING = (
     "A saved model, or labels of two kinds of ground from boreholes or a geologist's log, would "
     "add the ground ring by ring."
@@ -81,6 +86,12 @@ def _keys(labels: Any) -> pd.Series:
     return pd.Series(labels).astype(object).map(class_key, "ignore")
 
 
+def _stretches(rows: pd.DataFrame, *by: str) -> pd.Series:
+    """Numbers that change at a gap in the rows, at a new drive, and with each of `by`."""
+    same = rows[["drive", *by]].assign(gap=rows.index - np.arange(len(rows)))
+    return same.ne(same.shift()).any(axis=1).cumsum()
+
+
 @dataclass(frozen=True)
 class Ground:
     drive: Drive
@@ -103,36 +114,17 @@ class Ground:
             result = pd.concat([result.drop(self.checked.index), self.checked[result.columns]])
         table = self.drive.rings.drop(columns="ground", errors="ignore").join(result)
         spelling = {class_key(label): label for label in self.classes}
-        for name, labels in {
-            "ground": table["ground"],
-            "known_ground": self.rings["ground"],
-        }.items():
+        for name, labels in (("ground", table["ground"]), ("known_ground", self.rings["ground"])):
             table[name] = pd.Series([spelling.get(k) for k in _keys(labels)], dtype=object)
         table["held_out"] = table.index.isin(self.checked.index) | table["known_ground"].isna()
         new_drive = table["drive"] != table["drive"].shift()
-        return table.assign(
-            stretch=zones.stretch_numbers(table["regime"] != "confident", new_drive)
-        )
-
-    @property
-    def strips(self) -> pd.DataFrame:
-        table = self.table
-        strips = {
-            "logged": table["known_ground"],
-            "model": table["ground"].where(table["held_out"]),
-        }
-        shown = table["in_period"] if table["in_period"].any() else slice(None)
-        return pd.DataFrame({n: strip for n, strip in strips.items() if strip[shown].notna().any()})
+        doubted = table["regime"] != "confident"
+        return table.assign(stretch=zones.stretch_numbers(doubted, new_drive))
 
     def results(self) -> pd.DataFrame:
         names = ["known_ground", "ground", "probability", "plausible", "flip_rate", "regime"]
         table = self.table[[*names, "stretch", "held_out"]]
         return table.assign(plausible=[" | ".join(sorted(map(str, p))) for p in table["plausible"]])
-
-    def _stretches(self, rows: pd.DataFrame, *by: str) -> pd.Series:
-        """Numbers that change at a gap in the rows, at a new drive, and with each of `by`."""
-        same = rows[["drive", *by]].assign(gap=rows.index - np.arange(len(rows)))
-        return same.ne(same.shift()).any(axis=1).cumsum()
 
     def intervals(self) -> pd.DataFrame:
         """The period's ground: the log's word where there is one, and elsewhere the model's."""
@@ -140,7 +132,7 @@ class Ground:
         logged = rows["known_ground"].notna()
         rows = rows.assign(ground=rows["known_ground"].where(logged, rows["ground"]), logged=logged)
         rows["in_doubt"] = ~logged & (rows["regime"] != "confident")
-        stretch = self._stretches(rows, "ground")
+        stretch = _stretches(rows, "ground")
         counts = rows.groupby(stretch).agg({"ground": "first", "logged": "sum", "in_doubt": "sum"})
         return zones.ends(rows, stretch).join(counts)
 
@@ -148,8 +140,8 @@ class Ground:
     def doubts(self) -> pd.DataFrame:
         """The period's unlogged stretches that the model is not sure of, and why."""
         rows = self.table.query("in_period and known_ground.isna() and regime != 'confident'")
-        stretch = self._stretches(rows, "ground")
-        table = zones.ends(rows, stretch).assign(ground="", reason="")
+        stretch = _stretches(rows, "ground")
+        table = zones.ends(rows, stretch).assign(ground="", reason="", similar="")
         if rows.empty:
             return table
         least_sure = rows["probability"].groupby(stretch).idxmin()
@@ -158,20 +150,20 @@ class Ground:
         warning = "Unlike the rings that it learned from: new ground, or a faulty sensor. "
         table["ground"] = rows["ground"].groupby(stretch).first()
         table["reason"] = [
-            f"{warning * bool(odd)}Ring {ring:.10g}: {why[0].lower()}{why[1:]} {like}"
-            for odd, ring, why, like in zip(
-                strange, rows["ring"][least_sure], told["reason"], told["similar"], strict=True
+            f"{warning * bool(odd)}Ring {ring:.10g}: {why[0].lower()}{why[1:]}"
+            for odd, ring, why in zip(
+                strange, rows["ring"][least_sure], told["reason"], strict=True
             )
         ]
-        return table
+        return table.assign(similar=told["similar"].to_numpy())
 
     @cached_property
     def disagreements(self) -> pd.DataFrame:
         rows = self.table.query("in_period and held_out").dropna(subset="known_ground")
         rows = rows[rows["ground"] != rows["known_ground"]]
-        stretch = self._stretches(rows, "ground", "known_ground")
-        how = {"known_ground": "first", "ground": "first", "probability": "mean"}
-        return zones.ends(rows, stretch).join(rows.groupby(stretch).agg(how))
+        stretch = _stretches(rows, "ground", "known_ground")
+        calls = rows.groupby(stretch)[["known_ground", "ground"]].first()
+        return zones.ends(rows, stretch).join(calls)
 
     @cached_property
     def _scored(self) -> pd.DataFrame:
@@ -206,24 +198,19 @@ class Ground:
             last = rows.iloc[-1]
             ring = f"Ring {last['ring']:.10g}{words.of_drive(name)}"
             if pd.notna(last["known_ground"]):
-                sentences.append(f"{ring} is logged as {last['known_ground']}.")
-                continue
-            sure = {
-                "confident": "and is confident",
-                "ambiguous": "but is not sure",
-                "unfamiliar": "but has seen nothing like it",
-            }
-            call = f"{last['ground']}, {sure[last['regime']]}"
-            sentences.append(f"{ring} is not logged. The ground model calls it {call}.")
+                sentences.append(f"{ring} is logged as {words.ground(last['known_ground'])}.")
+            else:
+                call = f"{words.ground(last['ground'])}, {SURE[last['regime']]}"
+                sentences.append(f"{ring} is not logged. The ground model calls it {call}.")
         return " ".join(sentences)
 
     @property
     def attention(self) -> str:
-        doubted, disputed = self.doubts["length"].sum(), self.disagreements["length"].sum()
-        parts = [f"is unsure of {words.count(doubted, 'unlogged ring')}"] * bool(doubted)
-        parts += [f"disagrees with the logged ground on {words.count(disputed, 'ring')}"] * bool(
-            disputed
-        )
+        parts = []
+        if doubted := self.doubts["length"].sum():
+            parts.append(f"is unsure of {words.count(doubted, 'unlogged ring')}")
+        if disputed := self.disagreements["length"].sum():
+            parts.append(f"disagrees with the logged ground on {words.count(disputed, 'ring')}")
         return f"The ground model {words.joined(parts)}." if parts else ""
 
     @property
@@ -236,9 +223,8 @@ class Ground:
             best = table.loc[rule]
             verdict = "beats" if best["difference_high"] < 0 else "is not clearly better than"
             if best["difference"] > 0:
-                verdict = (
-                    "loses to" if best["difference_low"] > 0 else "loses, perhaps by chance, to"
-                )
+                sure = best["difference_low"] > 0
+                verdict = "loses to" if sure else "loses, perhaps by chance, to"
             text = (
                 f"The ground model was right on {words.share(table['value'][MODEL])} of the "
                 f"{len(rows):,} logged rings tested{'' if rows['in_period'].all() else ' so far'}. "
@@ -248,73 +234,73 @@ class Ground:
         unlogged = period[period["known_ground"].isna()]
         for name, some in {"rings": period, "unlogged rings": unlogged}.items():
             if (strange := (some["regime"] == "unfamiliar").mean()) > 0.5:
-                return (
-                    f"{text} Most {name} ({words.share(strange)}) are unlike those that it learned "
-                    "from, so do not rely on it."
-                )
+                text += f" Most {name} ({words.share(strange)}) are unlike those that it learned"
+                return f"{text} from, so do not rely on it."
         return text
 
     def for_the_first_screen(self, provenance: str = "") -> dict[str, Any]:
-        sentences = {"ground": self.now, "attention": self.attention}
-        trust = f"{provenance} {self.trust}".strip()
-        return sentences | {"trust": trust, "strips": self.strips, "classes": self.classes}
+        table = self.table
+        called = table["ground"].where(table["held_out"])
+        strips = pd.DataFrame({"logged": table["known_ground"], "model": called})
+        shown = strips[table["in_period"]] if table["in_period"].any() else strips
+        return {
+            "ground": self.now,
+            "attention": self.attention,
+            "trust": f"{provenance} {self.trust}",
+            "strips": strips.loc[:, shown.notna().any()],
+            "classes": self.classes,
+        }
 
     def section(self, provenance: str = "") -> list[Block]:
-        intervals = self.intervals()
-        if intervals.empty:
+        if not self.table["in_period"].any():
             return [provenance, "No ring was finished in the period."]
-        text = (
-            "Where a ring has no logged ground, a model calls it from the sensors and from the "
-            "ground logged before it."
+        intervals = self.intervals()
+        source = np.select(
+            [intervals["logged"] == intervals["length"], intervals["logged"] == 0],
+            ["log", "model"],
+            "both",
         )
-        longest = intervals.nlargest(2 * sections.MOST_ROWS - 1, "length").index
-        shown = intervals.loc[longest.union(intervals.index[-1:])]
-        if len(shown) < len(intervals):
-            text += f" These are the longest and last of the {len(intervals)} in ground.csv."
-        table = sections.places(self.drive, shown).assign(Ground=shown["ground"])
-        table["From"] = np.select(
-            [shown["logged"] == shown["length"], shown["logged"] == 0], ["log", "model"], "both"
-        )
-        table["Rings in doubt"] = shown["in_doubt"].astype(object).where(shown["in_doubt"] > 0)
-        return [provenance, text, table, *self._doubts(), *self._disagreements(), *self._tested()]
+        in_doubt = intervals["in_doubt"].astype(object).where(intervals["in_doubt"] > 0)
+        return [
+            provenance,
+            *self._listed(
+                "Where a ring has no logged ground, a model calls it from the sensors and from the "
+                "ground logged before it.",
+                intervals.assign(source=source, in_doubt=in_doubt),
+                {"Ground": "ground", "From": "source", "Rings in doubt": "in_doubt"},
+                "ground.csv",
+            ),
+            *self._listed(
+                "Stretches in doubt, each explained at its least certain ring.",
+                self.doubts,
+                {"Likeliest": "ground", "Why": "reason"},
+                "doubts.csv",
+            ),
+            *self._listed(
+                "Where the model and the log disagree. Either may be wrong.",
+                self.disagreements,
+                {"Log": "known_ground", "Model": "ground"},
+                "rings.csv",
+            ),
+            self._tested(),
+        ]
 
-    def _doubts(self) -> list[Block]:
-        if self.doubts.empty:
+    def _listed(
+        self, text: str, stretches: pd.DataFrame, columns: dict[str, str], file: str
+    ) -> list[Block]:
+        if stretches.empty:
             return []
-        shown = self.doubts.nlargest(sections.MOST_ROWS, "length", keep="last").sort_index()
-        table = sections.places(self.drive, shown).assign(
-            Likeliest=shown["ground"], Why=shown["reason"]
-        )
-        longest = f" (the {len(shown)} longest; doubts.csv has all)" * (
-            len(shown) < len(self.doubts)
-        )
-        return [f"Stretches in doubt{longest}, each explained at its least certain ring:", table]
+        shown, note = sections.largest(stretches, "length", file)
+        cells = {title: shown[column] for title, column in columns.items()}
+        return [text + note, sections.listing(self.drive, shown, cells)]
 
-    def _disagreements(self) -> list[Block]:
-        found = self.disagreements
-        if found.empty:
-            return []
-        shown = found.nlargest(10, "length", keep="last").sort_index()
-        table = sections.places(self.drive, shown)
-        table["Log"], table["Model"] = shown["known_ground"], shown["ground"]
-        table["How sure"] = shown["probability"].map(words.share)
-        longest = f" (the {len(shown)} longest; rings.csv has all)" * (len(shown) < len(found))
-        return [f"Where the model and the log disagree{longest}. Either may be wrong.", table]
-
-    def _tested(self) -> list[Block]:
-        blocks: list[Block] = [self.trust]
+    def _tested(self) -> str:
+        text = self.trust
         if not self.accuracy.empty:
-            table = pd.DataFrame({"Rings called rightly by": self.accuracy.index})
-            table["Share"] = self.accuracy["value"].map(words.share).to_numpy()
-            behind = f"Each was called with the log {words.count(self.delay, 'ring')} behind it."
-            blocks = [f"{self.trust} {behind}", table]
+            text += f" Each ring was called with the log {words.count(self.delay, 'ring')} behind."
         if not self.classifier.calibrated_:
-            blocks.append(
-                "The model had too few labels to learn when it is right, so it is never sure."
-            )
+            text += " The model had too few labels to learn when it is right, so it is never sure."
         counts: Any = self.classifier.training_["labels"]
         if rare := [label for label, rings in counts.items() if rings < MIN_TO_LEARN]:
-            blocks.append(
-                f"Too rare to learn, with under {MIN_TO_LEARN} rings: {words.joined(rare)}."
-            )
-        return blocks
+            text += f" Too rare to learn, with under {MIN_TO_LEARN} rings: {words.joined(rare)}."
+        return text

@@ -6,29 +6,44 @@ from typing import Any
 import pandas as pd
 
 from tbmlib.reports import events, figures, time, words
-from tbmlib.reports.drive import PRESSURES, Drive
+from tbmlib.reports.drive import Drive
 from tbmlib.reports.page import Block
 from tbmlib.reports.periods import DAY, HOUR, Period
 
-MOST_ROWS = 15  # of a table on the page. The files beside it hold them all.
+MOST_ROWS = 12  # of a table on the page. The files beside it hold them all.
 NO_SAFETY_SYSTEM = "This is no safety system: it can miss real trouble."
 
 
+def listing(drive: Drive, stretches: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """Where each stretch lies, and then the `columns`."""
+    table = pd.DataFrame(index=stretches.index)
+    if drive.steps["drive"].nunique() > 1:
+        table["Drive"] = stretches["drive"]
+    for place, title in {"ring": "Rings", "chainage": "Chainage (m)"}.items():
+        ends = stretches.reindex(columns=[f"first_{place}", f"last_{place}"]).dropna().round()
+        table[title] = pd.Series([words.extent(*pair) for pair in ends.to_numpy()], ends.index)
+    return table.assign(**columns)
+
+
+def largest(table: pd.DataFrame, by: str, file: str) -> tuple[pd.DataFrame, str]:
+    """As many rows as the page has room for, in their order, and a note if some are left out."""
+    shown = table.nlargest(MOST_ROWS, by, keep="last").sort_index()
+    note = f" These are the {len(shown)} largest of {len(table)}; {file} has them all."
+    return shown, note if len(shown) < len(table) else ""
+
+
 def where_the_time_went(drive: Drive) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block]
     if drive.period is None:
-        blocks.append("A column with each ring's date and time would add the weeks and the stops.")
+        blocks = ["A column with each ring's date and time would add the weeks and the stops."]
     elif drive.spans is None:
-        blocks.append("The machine's log would add boring, standstill and unlogged hours.")
-        blocks += [_weeks(drive), *_longest_rings(drive)]
+        wanting = "The machine's log would add boring, standstill and unlogged hours."
+        blocks = [wanting, _weeks(drive), *_waits(drive)]
     else:
-        blocks += [*_hours(drive, drive.period), _weeks(drive), *_stops(drive, drive.period)]
-    if not drive.numbered:
-        return [
-            *blocks,
-            "A column of ring numbers would add each ring's time, and the missing rings.",
-        ]
-    return blocks + _ring_times(drive) + _missing(drive)
+        blocks = [*_hours(drive, drive.period), _weeks(drive), *_stops(drive, drive.period)]
+    if drive.numbered:
+        return blocks + _ring_times(drive) + _missing(drive)
+    return [*blocks, "A column of ring numbers would add each ring's time, and the missing rings."]
 
 
 def _hours(drive: Drive, period: Period) -> list[Block]:
@@ -64,18 +79,16 @@ def _weeks(drive: Drive) -> Block:
     weeks = drive.weeks()
     if len(weeks) < 2:
         return ""
-    totals = weeks.drop(columns=["start", "end"])
     names = [words.days(w.start, w.end - pd.Timedelta(1)) for w in weeks.itertuples()]
-    if len(weeks) > MOST_ROWS:
-        names[: 1 - MOST_ROWS] = [f"{len(weeks) - MOST_ROWS + 1} earlier weeks"]
-        totals = totals.groupby(weeks.index.to_numpy().clip(len(weeks) - MOST_ROWS)).sum(
-            min_count=1
-        )
-    totals.loc[len(weeks)] = totals.sum(min_count=1)
-    table = pd.DataFrame({"Week": [*names, "In all"]})
+    if (earlier := len(weeks) - MOST_ROWS) > 1:
+        names[:earlier] = [f"{earlier} earlier weeks"] * earlier
+    totals = weeks.drop(columns=["start", "end"]).groupby(pd.Index(names), sort=False)
+    totals = totals.sum(min_count=1)
+    totals.loc["In all"] = totals.sum(min_count=1)
+    table = pd.DataFrame({"Week": totals.index}, totals.index)
     for name, values in totals.items():
         form = "{:,.0f}" if name == "rings_built" else "{:,.1f}"
-        table[words.capital(words.name(name))] = values.map(form.format, "ignore").to_numpy()
+        table[words.capital(words.name(name))] = values.map(form.format, "ignore")
     return table
 
 
@@ -90,23 +103,19 @@ def _stops(drive: Drive, period: Period) -> list[Block]:
     }
     if "ring" in stops:
         table["Last ring"] = stops["ring"].map("{:.10g}".format, "ignore")
-    return [
-        "The longest stretches without boring, as far as they lie in the period:",
-        pd.DataFrame(table),
-    ]
+    return ["The longest stops in the period, gaps in the log included:", pd.DataFrame(table)]
 
 
-def _longest_rings(drive: Drive) -> list[Block]:
+def _waits(drive: Drive) -> list[Block]:
     rings = drive.rings.query("in_period")
-    longest = rings[rings["cycle_hours"] > 2 * rings["cycle_hours"].median()].nlargest(
-        5, "cycle_hours"
-    )
-    if longest.empty:
-        return []
-    table = places(drive, longest.assign(first_ring=longest["ring"], last_ring=longest["ring"]))
-    table["Logged"] = longest["time"].map(words.day)
-    table["After the ring before"] = longest["cycle_hours"].map(words.duration)
-    return ["The longest waits from one ring to the next:", table]
+    rings = rings.query("cycle_hours > 2 * cycle_hours.median()").nlargest(5, "cycle_hours")
+    columns = {
+        "Ring": rings["ring"].map("{:.10g}".format),
+        "Date": rings["time"].map(words.day),
+        "After the ring before": rings["cycle_hours"].map(words.duration),
+    }
+    text = "The longest waits from one ring to the next:"
+    return [text, listing(drive, rings, columns)] if len(rings) else []
 
 
 def _ring_times(drive: Drive) -> list[Block]:
@@ -142,14 +151,10 @@ def _missing(drive: Drive) -> list[Block]:
         blocks.append(f"Ring numbers{words.of_drive(name)} with no boring in the data: {numbers}.")
     if not blocks and drive.rings["in_period"].any():
         blocks.append("No ring number is missing.")
-    if drive.spans is not None:
-        steps = drive.steps
-        back = steps[steps["in_period"] & (steps["ring"].diff() < 0)]
-        if len(back):
-            when = words.joined(
-                (f"to {s.ring:.10g} on {words.day(s.time)}" for s in back.itertuples()), 5
-            )
-            blocks.append(f"The ring counter went back {when}. A number counts once.")
+    back = drive.steps.query("in_period and ring.diff() < 0")
+    if drive.spans is not None and len(back):
+        when = [f"to {step.ring:.10g} on {words.day(step.time)}" for step in back.itertuples()]
+        blocks.append(f"The ring counter went back {words.joined(when, 5)}. A number counts once.")
     return blocks
 
 
@@ -164,7 +169,7 @@ def zone_name(zone: pd.Series) -> str:
     if pd.isna(zone.get("ground")):
         return ""
     extent = "" if zone["share"] >= 0.8 else "mostly " if zone["share"] > 0.5 else "partly "
-    return f"{extent}{zone['ground']}"
+    return f"{extent}{words.ground(zone['ground'])}"
 
 
 def zones_met(drive: Drive, zones: pd.DataFrame) -> list[Block]:
@@ -173,23 +178,22 @@ def zones_met(drive: Drive, zones: pd.DataFrame) -> list[Block]:
     met = zones[zones["in_period"]]
     if met.empty:
         return ["No ring was finished in the period."]
+    shown, columns = met.tail(2 * MOST_ROWS), {}
     text = (
         "A zone is a stretch in which the machine behaved alike, found from the sensors alone. A "
         "new way of driving can start one, as new ground does. The period met "
         f"{words.count(len(met), 'zone')}, given here whole, with typical values."
     )
-    shown = met.tail(2 * MOST_ROWS)
     if len(shown) < len(met):
         text += f" These are the last {len(shown)}; zones.csv has them all."
-    table = places(drive, shown)
-    table.insert(0, "Zone", shown["zone"])
     if "ground" in zones:
-        table["Ground logged"] = shown.apply(zone_name, axis=1)
+        columns["Ground logged"] = shown.apply(zone_name, axis=1)
     if "resistance" in zones:
-        table["To bore"] = shown["resistance"].map(resistance, "ignore")
+        columns["To bore"] = shown["resistance"].map(resistance, "ignore")
         text += " Harder means more thrust for each millimetre cut than is usual on the drive."
-    for column in dict.fromkeys([*pictured(drive), *shown.filter(["SE"])]):
-        table[words.heading(column)] = shown[column].map(words.number)
+    columns |= {words.heading(name): shown[name].map(words.number) for name in drive.pictured}
+    table = listing(drive, shown, columns)
+    table.insert(0, "Zone", shown["zone"])
     wanting = {
         "chainage": "A column of chainage would place the zones.",
         "ground": "Boreholes or a geologist's log would name them.",
@@ -198,55 +202,35 @@ def zones_met(drive: Drive, zones: pd.DataFrame) -> list[Block]:
     return [text, table, " ".join(lacking) if drive.spans is None else ""]
 
 
-def pictured(drive: Drive) -> list[str]:
-    """The three sensors that say most."""
-    order = ("advance_rate", "thrust", "torque", "rpm", *PRESSURES)
-    return [drive.channels[name] for name in order if name in drive.channels][:3]
-
-
-def too_short(drive: Drive) -> bool:
-    """Whether there is too little boring to compare any of it with what came before."""
-    rules = events.rules_for(drive)
-    return len(drive.steps) < 2 * rules.window + rules.sustained + 10
-
-
 def events_met(drive: Drive, found: pd.DataFrame) -> list[Block]:
     if not drive.steps["in_period"].any():
         return ["There was no boring in the period to check."]
     against = "four hours of boring" if drive.spans is not None else "hundred rings"
     text = f"Each sensor is compared with the {against} before. {NO_SAFETY_SYSTEM} "
-    if found.empty:
-        return [
-            text + ("More boring would add events." if too_short(drive) else "Nothing stood out.")
-        ]
     entries = found["kind"] == events.OTHER_GROUND
-    flagged = events.flagged(found[~entries], drive.steps).sum() / drive.steps["in_period"].sum()
-    covering = f"covering {words.share(flagged)} of its boring"
-    parts = {
-        f"{words.count((~entries).sum(), 'event')}, {covering}": ~entries,
-        f"{words.count(entries.sum(), 'change')} of zone": entries,
-    }
-    text += f"The period has {', and '.join(part for part, rows in parts.items() if rows.any())}."
-    shown = found.nlargest(MOST_ROWS, "size", keep="last").sort_index()
-    if len(shown) < len(found):
-        text += f" These are the {len(shown)} largest; events.csv has them all."
-    table = places(drive, shown)
+    shown, note = largest(found[~entries], "size", "events.csv")
+    if len(shown):
+        share = events.flagged(found[~entries], drive.steps).sum() / drive.steps["in_period"].sum()
+        text += f"The period has {words.count((~entries).sum(), 'event')}, covering "
+        text += f"{words.share(share)} of its boring.{note}"
+    else:
+        text += "More boring would add events." if events.too_short(drive) else "Nothing stood out."
+    if entries.sum() > 3:
+        text += f" Of its {entries.sum()} changes of zone, the last three are here too."
+    shown = found.loc[shown.index.union(found.index[entries][-3:])]
+    table = listing(
+        drive, shown, {"What": shown["kind"].map(words.capital), "Why": shown["reason"]}
+    )
     if "start" in shown:
         when = words.days if drive.spans is None else words.between
         table.insert(0, "When", list(map(when, shown["start"], shown["end"])))
-    table["What"], table["Why"] = (
-        shown["kind"].map(words.capital),
-        shown.apply(events.without_cause, axis=1),
-    )
-    causes = {
-        words.capital(k): why for k, why in events.CAUSES.items() if why and k in set(shown["kind"])
-    }
+    causes = {words.capital(k): why for k, why in events.CAUSES.items() if k in set(shown["kind"])}
     return [text, table, causes]
 
 
 def the_data(drive: Drive, account: dict[str, Any]) -> list[Block]:
     """The period's sensors, and the reader's `account` of the whole file."""
-    steps, headers = drive.steps.query("in_period"), account["headers"]
+    steps = drive.steps.query("in_period")
     blocks: list[Block] = []
     if len(steps):
         spread = steps[drive.described].agg(["min", "median", "max"]).T
@@ -255,31 +239,14 @@ def the_data(drive: Drive, account: dict[str, Any]) -> list[Block]:
         size = words.count(len(steps), events.rules_for(drive).step)
         blocks += [f"In the period, over {size}{' of boring' * (drive.spans is not None)}:", table]
     covers = f" ({words.period(drive.extent)})" if drive.extent else ""
-    counts = pd.Series(account["counts"])
-    table = pd.DataFrame(
-        {"What": counts.index.map(words.capital), "Count": counts.map("{:,}".format)}
-    )
-    blocks += [f"In the whole file{covers}, whatever the period:", table]
-    used = (
-        f"{words.name(name)} from “{' '.join(str(text).split())}”" for name, text in headers.items()
-    )
-    blocks.append(f"Read: {words.joined(used, 20)}.")
+    counts = [(words.capital(what), f"{count:,}") for what, count in account["counts"].items()]
+    used = [f"{words.name(name)} from “{text}”" for name, text in account["headers"].items()]
+    blocks += [
+        f"In the whole file{covers}, whatever the period:",
+        pd.DataFrame(counts, columns=["What", "Count"]),
+        f"Read: {words.joined(used, 20)}.",
+    ]
     unused = pd.Series(account.get("unused", {}), dtype=str)
     for reason, things in unused.groupby(unused, sort=False):
         blocks.append(f"Not used ({reason}): {words.joined(things.index, 5)}.")
     return blocks
-
-
-def places(drive: Drive, stretches: pd.DataFrame) -> pd.DataFrame:
-    """The columns that say where each stretch lies."""
-    table = pd.DataFrame(index=stretches.index)
-    if drive.steps["drive"].nunique() > 1:
-        table["Drive"] = stretches["drive"]
-    if "first_ring" in stretches:
-        table["Rings"] = list(map(words.extent, stretches["first_ring"], stretches["last_ring"]))
-    if "first_chainage" in stretches:
-        ends = stretches[["first_chainage", "last_chainage"]].dropna().round()
-        table["Chainage (m)"] = pd.Series(
-            [words.extent(*pair) for pair in ends.to_numpy()], ends.index
-        )
-    return table

@@ -10,7 +10,7 @@ from tbmlib.notebook.outputs import current_run
 from tbmlib.reports import events, figures, sections, words
 from tbmlib.reports.drive import Drive
 from tbmlib.reports.page import SIMULATED, Block, Page
-from tbmlib.reports.periods import DAY, HOUR
+from tbmlib.reports.periods import DAY, HOUR, Period
 from tbmlib.reports.zones import SHORTEST, of_rows
 
 LATEST = 50  # rings to compare with as many before them, where there are no dates
@@ -55,17 +55,15 @@ def provenance(page: Page, drive: Drive, training: dict[str, Any]) -> str:
     details = []
     if labels := training.get("labels"):
         details.append(f"{words.count(sum(labels.values()), 'ring')} of {words.joined(labels)}")
-    if training.get("minutes"):
-        details.append(f"{words.duration(training['minutes'] / 60)} of boring")
-    if training.get("first_time"):
-        details.append(
-            words.days(*map(pd.Timestamp, (training["first_time"], training["last_time"])))
-        )
+    if minutes := training.get("minutes"):
+        details.append(f"{words.duration(minutes / 60)} of boring")
+    first, last = (pd.Timestamp(training.get(end)) for end in ("first_time", "last_time"))
+    if pd.notna(first):
+        details.append(words.days(first, last))
     origin = SIMULATED if source == SIMULATED else f"“{source}”" if source else "an unnamed drive"
     text = f"The saved model learned from {origin} ({'; '.join(details)})."
-    last = pd.Timestamp(training.get("last_time")).tz_localize(None)
     elsewhere = source == SIMULATED and not page.simulated
-    if elsewhere or (drive.period and last < drive.period.start):
+    if elsewhere or (drive.period and last.tz_localize(None) < drive.period.start):
         return text
     return f"{text} If that includes this period, its score is too kind."
 
@@ -83,17 +81,13 @@ def first_screen(
 ) -> list[Block]:
     """The keywords are what a model adds: sentences, and strips of ground for the picture."""
     answers = {
-        "Progress": [progress(drive)],
-        "The ground now": [ground or ground_now(drive, zones)],
-        "What changed": [what_changed(drive)],
-        "Needs attention": [needs_attention(drive, found), attention],
-        "How far to trust it": [
-            trust or _unconfirmed(drive),
-            _coverage(drive),
-            sections.NO_SAFETY_SYSTEM,
-        ],
+        "Progress": progress(drive),
+        "The ground now": ground or ground_now(drive, zones),
+        "What changed": what_changed(drive),
+        "Needs attention": f"{needs_attention(drive, found)} {attention}",
+        "How far to trust it": f"{trust} {_limits(drive, bool(ground))}",
     }
-    blocks: list[Block] = [{head: " ".join(filter(None, texts)) for head, texts in answers.items()}]
+    blocks: list[Block] = [{head: text.strip() for head, text in answers.items()}]
     steps = drive.steps.assign(event=events.flagged(found[found["size"] > 0], drive.steps))
     names = []
     if len(zones):
@@ -104,7 +98,7 @@ def first_screen(
     # An idle period is shown by the drive up to it.
     shown = steps[steps["in_period"]] if steps["in_period"].any() else steps
     if len(shown):
-        blocks.append(figures.plot_drive(shown, sections.pictured(drive), names, classes))
+        blocks.append(figures.plot_drive(shown, drive.pictured, names, classes))
     return blocks
 
 
@@ -116,11 +110,10 @@ def progress(drive: Drive) -> str:
     sentences = [_built(drive, built) if len(built) else "No ring was finished." * drive.numbered]
     if drive.spans is not None and drive.period:
         boring, total = drive.totals([drive.period])["boring_hours"][0], drive.period.length / HOUR
-        spent = (
-            f"{boring:,.1f} of {round(total, 1):,g} hours" if total >= 1 else words.duration(boring)
-        )
+        spent = f"{boring:,.1f} of {round(total, 1):,g} hours"
+        spent = spent if total >= 1 else words.duration(boring)
         sentences.append(f"The log shows boring for {spent} ({words.share(boring / total)}).")
-    if len(typical := steps[sections.pictured(drive)].median().dropna()):
+    if len(typical := steps[drive.pictured].median().dropna()):
         levels = (f"{words.name(c)} {words.amount(value, c)}" for c, value in typical.items())
         sentences.append(f"Typically: {words.joined(levels)}.")
     return " ".join(filter(None, sentences))
@@ -135,157 +128,122 @@ def _built(drive: Drive, built: pd.DataFrame) -> str:
         parts.append(part)
     text, numbers = f"{words.count(len(built), 'ring')} built", words.joined(parts, MOST_DRIVES)
     if not drive.numbered:
-        return f"{text}, if each row is a ring. The file numbers none, so here they are {numbers}."
+        return f"{text}, if each row is a ring. They are numbered here from {numbers}."
     skipped = sections.missing(drive)[1]
     gaps = f" The data skips {words.count(skipped, 'ring number')}." * bool(skipped)
     return f"{text}, numbered {numbers}.{gaps}"
 
 
 def ground_now(drive: Drive, zones: pd.DataFrame) -> str:
-    if drive.steps.empty:
-        return "Nothing is known of it yet."
-    if len(drive.rings) < 2 * SHORTEST:
-        effort = drive.steps.get("FPI", pd.Series()).dropna()
-        if drive.spans is None or len(effort) * drive.pace < 120:
-            return "There is too little data to tell one ground from another."
-        ratio = effort.tail(60 // drive.pace).median() / effort.median()
-        return f"In the last hour of boring it was {_to_bore(ratio)}."
+    """The zone, and the latest boring too, since a zone takes several rings to show."""
+    last, latest = 3, "The last three rings were"
+    if drive.spans is not None:
+        last, latest = 60 // drive.pace, "In the last hour of boring, the ground was"
     sentences = []
-    for _, zone in zones.groupby("drive", sort=False).tail(1).tail(MOST_DRIVES).iterrows():
-        who = f"Drive {zone['drive']}" if zone["drive"] else "The machine"
-        if (zones["drive"] == zone["drive"]).sum() == 1:
-            text = f"{who} has met no clear change of ground."
-        else:
-            text = f"{who} entered zone {zone['zone']} at ring {zone['first_ring']:.10g}."
-            if pd.notna(zone.get("resistance")):
-                text += f" It is {_to_bore(zone['resistance'])}{_of_late(drive, zone)}."
-        name = sections.zone_name(zone)
-        sentences.append(text + f" It is logged as {name}." * bool(name))
-    return " ".join(sentences)
-
-
-def _of_late(drive: Drive, zone: pd.Series) -> str:
-    """A zone takes several rings to show, so a change within the last few is told apart."""
-    effort = drive.steps["FPI"][drive.steps["drive"] == zone["drive"]]
-    steps, last = (
-        (3, "three rings were") if drive.spans is None else (60 // drive.pace, "hour of boring was")
-    )
-    ratio = effort.tail(steps).median() / effort.median() / zone["resistance"]
-    if not (ratio > 2 or ratio < 0.5):
-        return ""
-    return f", but the last {last} much {'harder' if ratio > 1 else 'easier'} than the zone"
-
-
-def _to_bore(ratio: float) -> str:
-    level = sections.resistance(ratio)
-    return f"{level} to bore" + " than most of the drive" * level.endswith("er")
+    for name, steps in list(drive.steps.groupby("drive", sort=False))[-MOST_DRIVES:]:
+        own, who = zones[zones["drive"] == name], f"Drive {name}" if name else "The machine"
+        if len(own) > 1:
+            zone = own.iloc[-1]
+            logged = f", logged as {named}," if (named := sections.zone_name(zone)) else ""
+            ring = f"{zone['first_ring']:.10g}"
+            sentences.append(f"{who} entered zone {zone['zone']}{logged} at ring {ring}.")
+        elif own["length"].sum() >= 2 * SHORTEST:
+            sentences.append(f"{who} has met no clear change of ground.")
+        if len(own) == 1 and (named := sections.zone_name(own.iloc[0])):
+            sentences.append(f"The ground is logged as {named}.")
+        if len(effort := steps.get("FPI", pd.Series()).dropna()) >= 2 * last:
+            level = sections.resistance(effort.tail(last).median() / effort.median())
+            than = " than most of the drive" if level.endswith("er") else ""
+            sentences.append(f"{latest} {level} to bore{than}.")
+    return " ".join(sentences) or "There is too little data to tell one ground from another."
 
 
 def what_changed(drive: Drive) -> str:
-    steps, columns = drive.steps, sections.pictured(drive)
+    period, steps = drive.period, drive.steps
     # Dates alone cannot halve a day.
-    if drive.period is None or (
-        drive.spans is None and not drive.period.chosen and drive.period.length < 2 * DAY
-    ):
-        sentences = []
-        for name, own in list(steps.groupby("drive", sort=False))[-MOST_DRIVES:]:
-            if (size := min(LATEST, len(own) // 2)) > 1:
-                moved = _moved(own[columns][-2 * size : -size], own[columns][-size:])
-                latest = f"{words.count(size, 'ring')}{words.of_drive(name)}"
-                sentences.append(f"In the last {latest}, against the {size} before, {moved}.")
-        return " ".join(sentences) or "More rings would show that."
-    earlier, later = drive.period.compared()
-    length = words.length(later)
+    brief = period and drive.spans is None and not period.chosen and period.length < 2 * DAY
+    if period is None or drive.extent is None or brief:
+        size = min(LATEST, steps["drive"].value_counts().min() // 2)
+        back = steps.groupby("drive").cumcount(ascending=False) // max(size, 1)
+        text = f"In the last {size} rings, against the {size} before"
+        moved = _moved(drive, steps[back == 1], steps[back == 0])
+        return f"{text}, {'; '.join(moved)}." if size > 1 else "More rings would show that."
+    earlier, later = period.compared()
     if later.length < HOUR / 2:
         return "The period is too short to compare."
-    text = (
-        f"Against the {length} before"
-        if drive.period.chosen
-        else f"In the last {length}, against the {length} before"
-    )
-    if drive.extent is None or earlier.end <= drive.extent.start:
+    if earlier.end <= drive.extent.start:
         return "The data holds nothing earlier to compare with."
-    totals, clauses = drive.totals([earlier, later]), []
-    whole = drive.extent.start.normalize() <= earlier.start
-    for column, what, form in (
-        ("rings_built", "rings built", ",.0f"),
-        ("boring_hours", "hours of boring", ",.1f"),
-    ):
-        if whole and column in totals and totals[column].notna().all():
-            old, new = (format(value, form) for value in totals[column])
-            clauses.append(
-                f"{what} {f'stayed at {new}' if old == new else f'went from {old} to {new}'}"
-            )
-    before, after = (steps[part.holds(steps["time"])] for part in (earlier, later))
-    if not whole:
+    length = words.length(later)
+    text = "Against" if period.chosen else f"In the last {length}, against"
+    text += f" the {length} before"
+    clauses = _moved(drive, *(steps[part.holds(steps["time"])] for part in (earlier, later)))
+    if earlier.start < drive.extent.start.normalize():
         text += " (which the data covers only in part)"
-    sentences = [words.joined(clauses)] if clauses else []
-    for name, own in list(after.groupby("drive", sort=False))[-MOST_DRIVES:]:
-        if len(others := before[before["drive"] == name]):
-            sentences.append(
-                f"on drive {name} " * bool(name) + _moved(others[columns], own[columns])
-            )
-    return f"{text}, {'; '.join(sentences) or 'there is no boring to compare'}."
+    else:
+        totals = drive.totals([earlier, later]).filter(["rings_built", "boring_hours"])
+        went = [_went(name, *values) for name, values in totals.dropna(axis=1).items()]
+        clauses.insert(0, words.joined(went))
+    return f"{text}, {'; '.join(clauses) or 'there is no boring to compare'}."
 
 
-def _moved(before: pd.DataFrame, after: pd.DataFrame) -> str:
-    moved = words.changes(before.median(), after.median())
-    return words.joined(moved) if moved else f"{words.joined(map(words.name, before))} held steady"
+def _went(column: str, *values: float) -> str:
+    old, new = (f"{round(value, 1):,g}" for value in values)
+    how = f"stayed at {new}" if old == new else f"went from {old} to {new}"
+    return f"{words.name(column)} {how}"
+
+
+def _moved(drive: Drive, before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    """A clause for each drive that bored in both."""
+    old, new = (steps.groupby("drive")[drive.pictured].median() for steps in (before, after))
+    clauses = []
+    for name in new.index.intersection(old.index)[-MOST_DRIVES:]:
+        moved = words.changes(old.loc[name], new.loc[name]) or ["the sensors held steady"]
+        clauses.append(f"on drive {name} " * bool(name) + words.joined(moved))
+    return clauses
 
 
 def needs_attention(drive: Drive, found: pd.DataFrame) -> str:
+    found = found[found["kind"] != events.OTHER_GROUND]
     if not drive.steps["in_period"].any():
         return "No boring is logged in the period."
-    found = found[found["kind"] != events.OTHER_GROUND]
+    if found.empty and events.too_short(drive):
+        return "There is too little boring to tell what is unusual."
     if found.empty:
-        if sections.too_short(drive):
-            return "There is too little boring to tell what is unusual."
         return "No sensor stood out from the boring before it."
-
-    def told(event: pd.Series) -> str:
-        where = [words.days(event["start"], event["end"])] if "start" in event else []
-        if "first_ring" in event:
-            rings = words.rings(event["first_ring"], event["last_ring"])
-            where.append(rings + words.of_drive(event["drive"]))
-        if pd.notna(event.get("first_chainage")):
-            where.append(f"from chainage {event['first_chainage']:,.0f} m")
-        reason = events.without_cause(event)
-        kind = SIGNS.get(event["kind"], "")
-        return f"({', '.join(where)}): {kind}{reason[0].lower()}{reason[1:]}"
-
-    largest, latest = found.loc[found["size"].idxmax()], found.loc[found["last_row"].idxmax()]
-    if len(found) == 1:
-        return f"One event {told(largest)}"
-    text = f"{words.count(len(found), 'event')}. The largest {told(largest)}"
-    if (
-        latest.name != largest.name
-        and latest["last_row"] >= len(drive.steps) - events.rules_for(drive).window
-    ):
-        text += f" One was under way at the end {told(latest)}"
-    stuck = (found["kind"] == events.STUCK).sum()
-    if stuck and largest["kind"] != events.STUCK:
-        text += f" A sensor seems stuck in {stuck} of them."
+    largest = found.loc[found["size"].idxmax()]
+    opening = "One event" if len(found) == 1 else f"{len(found):,} events. The largest"
+    reason = largest["reason"][0].lower() + largest["reason"][1:]
+    text = f"{opening} ({_where(largest)}): {SIGNS.get(largest['kind'], '')}{reason}"
+    others = found.drop(largest.name)
+    ongoing = others[others["last_row"] >= len(drive.steps) - events.rules_for(drive).window]
+    if len(ongoing):
+        event = ongoing.loc[ongoing["size"].idxmax()]
+        text += f" Still under way at the end: {event['kind']} ({_where(event)})."
+    if (others["kind"] == events.STUCK).any() and largest["kind"] != events.STUCK:
+        text += " A sensor also seems to have stuck."
     return text
 
 
-def _unconfirmed(drive: Drive) -> str:
-    logged = drive.rings.filter(["ground"]).count().sum()
-    return "" if logged or drive.steps.empty else "No logged ground confirms what the sensors show."
+def _where(event: pd.Series) -> str:
+    where = [words.days(event["start"], event["end"])] if "start" in event else []
+    if "first_ring" in event:
+        rings = words.rings(event["first_ring"], event["last_ring"])
+        where.append(rings + words.of_drive(event["drive"]))
+    if pd.notna(event.get("first_chainage")):
+        where.append(f"from chainage {event['first_chainage']:,.0f} m")
+    return ", ".join(where)
 
 
-def _coverage(drive: Drive) -> str:
-    if drive.period is None or drive.extent is None:
-        return ""
-    sentences = []
-    if drive.spans is not None:
-        unlogged = drive.totals([drive.period])["unlogged_hours"][0] * HOUR / drive.period.length
+def _limits(drive: Drive, modelled: bool) -> str:
+    period, extent, sentences = drive.period, drive.extent, []
+    if len(drive.steps) and not (modelled or drive.rings.filter(["ground"]).count().sum()):
+        sentences.append("No logged ground confirms what the sensors show.")
+    if period and drive.spans is not None:
+        unlogged = drive.totals([period])["unlogged_hours"][0] * HOUR / period.length
         if unlogged > 0.05:
-            sentences.append(
-                f"{words.share(unlogged)} of the period is unlogged, and counts as no boring."
-            )
-    if (
-        drive.period.start < drive.extent.start.normalize()
-        or drive.period.end > drive.extent.end.ceil("D")
-    ):
-        sentences.append(f"The data covers only {words.period(drive.extent)}.")
-    return " ".join(map(words.capital, sentences))
+            share = words.capital(words.share(unlogged))
+            sentences.append(f"{share} of the period is unlogged, and counts as no boring.")
+    covered = extent and Period(extent.start.normalize(), extent.end.ceil("D"))
+    if period and covered and (period.start < covered.start or period.end > covered.end):
+        sentences.append(f"The data covers only {words.period(covered)}.")
+    return " ".join([*sentences, sections.NO_SAFETY_SYSTEM])

@@ -48,9 +48,8 @@ def hours(spans: pd.DataFrame, starts: pd.Series, ends: pd.Series) -> pd.DataFra
     table = pd.DataFrame(index=starts.index)
     for name, state in zip(STATES, (spans["boring"], ~spans["boring"]), strict=False):
         so_far = np.column_stack([0 * edges[:, 0], np.diff(edges)[:, 0] * state]).cumsum()
-        table[name] = np.interp(last, edges.ravel(), so_far) - np.interp(
-            first, edges.ravel(), so_far
-        )
+        before, after = (np.interp(moment, edges.ravel(), so_far) for moment in (first, last))
+        table[name] = after - before
     return table.assign(unlogged_hours=(last - first - table.sum(axis=1)).clip(lower=0)).round(9)
 
 

@@ -48,8 +48,8 @@ def amount(value: float, column: str) -> str:
     return f"{number(value)} {UNITS[column]}"
 
 
-def count(how_many: float, noun: str, plural: str = "") -> str:
-    return f"{how_many:,.0f} {noun if how_many == 1 else plural or noun + 's'}"
+def count(how_many: float, noun: str) -> str:
+    return f"{how_many:,.0f} {noun if how_many == 1 else noun + 's'}"
 
 
 def share(part: float) -> str:
@@ -113,6 +113,15 @@ def rings(first: float, last: float) -> str:
     return f"{'ring' if first == last else 'rings'} {extent(first, last, ' to ')}"
 
 
+def ground(label: Any) -> str:
+    """A bare numeral is a class.
+
+    >>> ground(4), ground("IV"), ground("clay")
+    ('class 4', 'class IV', 'clay')
+    """
+    return f"class {label}" if set(str(label)) <= set("0123456789IV") else str(label)
+
+
 def of_drive(drive: str) -> str:
     return f" of drive {drive}" if drive else ""
 
@@ -123,11 +132,8 @@ def changes(before: pd.Series, after: pd.Series, most: int = 3) -> list[str]:
     for column in before.dropna().index.intersection(after.dropna().index):
         old, new = before[column], after[column]
         if "pressure" in column:
-            size, old, new = (
-                NOTABLE * abs(new - old) / NOTABLE_PRESSURE,
-                round(old, 2),
-                round(new, 2),
-            )
+            size = NOTABLE * abs(new - old) / NOTABLE_PRESSURE
+            old, new = round(old, 2), round(new, 2)
         else:
             size = abs(np.log(new / old)) if old > 0 and new > 0 else 0
         if size >= NOTABLE and number(old) != number(new):

@@ -57,18 +57,11 @@ def ends(rows: pd.DataFrame, stretch: pd.Series) -> pd.DataFrame:
     groups = rows.assign(row=rows.index).groupby(stretch)
     table = groups[["drive"]].first()
     for place in rows.columns.intersection(["ring", "chainage"]).union(["row"], sort=False):
-        table[f"first_{place}"], table[f"last_{place}"] = (
-            groups[place].first(),
-            groups[place].last(),
-        )
+        table[f"first_{place}"] = groups[place].first()
+        table[f"last_{place}"] = groups[place].last()
     if "time" in rows:
         table["start"], table["end"] = groups["time"].min(), groups["time"].max()
     return table.assign(length=groups.size())
-
-
-def purity(zone: np.ndarray, ground: pd.Series) -> float:
-    """The share of labelled rings that are of their zone's commonest class."""
-    return float(pd.crosstab(zone, ground.to_numpy()).max(axis=1).sum() / ground.count())
 
 
 def stretch_numbers(flagged: pd.Series, breaks: pd.Series, shortest: int = 3) -> pd.Series:
