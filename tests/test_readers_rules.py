@@ -160,6 +160,9 @@ def test_quirks_deep_in_a_large_file(put, monkeypatch):
         is_rings(result)
         assert result["ground"].tolist() == table["ground"].tolist()
     is_log(read_log(put(LOG.assign(note=pd.Series({250: '"oh'})), quoting=3)))
+    is_log(read_log(put(csv(LOG) + "Signed,by,the,shift,engineer,\n")))
+    thousands = LOG.assign(thrust=[*LOG["thrust"][:200], *LOG["thrust"][200:].map("{:,}".format)])
+    is_log(read_log(put(thousands)))
 
 
 @pytest.mark.parametrize("cut", [2, 5, 8, 19, 30])

@@ -94,29 +94,30 @@ def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
         if not odd.any():
             continue
         sheet = table.sheet[at]
-        firsts = np.array([0, len(at), *(np.flatnonzero(np.diff(sheet)) + 1)])  # rows of sheets
+        firsts = np.flatnonzero(np.diff(sheet, prepend=-1, append=-1))  # where sheets meet
         runs = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2)
-        # Sensors idle near zero, so a fall counts only while the others show the machine at work.
-        witnesses = ["rpm", "advance_rate"] + ["torque"] * (name in ("rpm", "advance_rate"))
-        others = table.rows.filter([other for other in witnesses if other != name]).to_numpy()[at].T
         for start, end in runs[(np.diff(runs)[:, 0] >= 5) | np.isin(runs, firsts).all(axis=1)]:
             run = values[start:end] / factor
             stuck = len(run) > 1 and np.ptp(run) == 0 and np.ptp(values[~odd]) > 0
             if stuck or not 1 / 3 < _median(run) / usual < 3:
                 continue
-            if factor < 1:
-                work = [_median(o[start:end]) > _median(o) / 3 for o in others]
-                proven = (
-                    any(work) if name == "torque" else name == "thrust" and any(work) and all(work)
+            lasting = len(runs) < 3 and (start in firsts or end in firsts or len(run) >= 15)
+            if factor > 1 or _at_work(table.rows, name, at, at[start:end], lasting):
+                raise ValueError(
+                    f"{table.sheets[sheet[start]]}: {table.account.headers[name]!r} is about "
+                    f"{_median(run) * factor:.4g} for {end - start} rows of boring, and elsewhere "
+                    f"{usual:.4g}, {_APART}"
                 )
-                lasting = len(runs) < 3 and (start in firsts or end in firsts or len(run) >= 15)
-                if not (proven or (all(work) and lasting)):
-                    continue
-            raise ValueError(
-                f"{table.sheets[sheet[start]]}: {table.account.headers[name]!r} is about "
-                f"{_median(run) * factor:.4g} for {end - start} rows of boring, and elsewhere "
-                f"{usual:.4g}, {_APART}"
-            )
+
+
+def _at_work(rows: pd.DataFrame, name: str, at: np.ndarray, run: np.ndarray, lasting: bool) -> bool:
+    """Sensors idle near zero, so a fall counts only while the others show the machine at work."""
+    witnesses = ["rpm", "advance_rate"] + ["torque"] * (name in ("rpm", "advance_rate"))
+    others = [rows[other].to_numpy() for other in witnesses if other in rows and other != name]
+    work = [_median(other[run]) > _median(other[at]) / 3 for other in others]
+    if name == "torque" and any(work):
+        return True
+    return all(work) and (lasting or (name == "thrust" and any(work)))
 
 
 def _refuse_leap(chainage: pd.Series, header: str) -> None:
@@ -132,31 +133,22 @@ def _refuse_size(table: Table, name: str, boring: np.ndarray) -> None:
     # Whoever names a unit may have an unusual machine.
     low, high = COLUMNS[name].possible if name in table.options.units else COLUMNS[name].usual
     values, sheet = table.rows[name].to_numpy()[boring], table.sheet[boring]
-    overall = _median(values)
-    medians = {int(sheet[0]): overall} if len(sheet) else {}
-    if not (overall < low or overall > high):  # one file must not hide among the rest
-        outside = np.bincount(sheet[(values < low) | (values > high)], minlength=len(table.sheets))
-        for number in np.flatnonzero(outside >= 100).tolist():
-            median = _median(values[slice(*np.searchsorted(sheet, [number, number + 1]))])
-            if median > 50 * overall or 0 < median < overall / 50:
-                medians[number] = median
-    for number, median in medians.items():
-        if median < low or median > high:
-            logged, units = median / table.plans[number].sizes.get(name, 1), units_of(name)
-            usual, advice = pd.Interval(*COLUMNS[name].usual), table.options.advice
-            fit = [
-                advice("units", name, unit)
-                for unit, size in units.items()
-                if logged * size in usual
-            ]
-            if median != overall:
-                remedy = f"That is in {table.sheets[number]} alone: put its unit in its header."
-            else:
-                remedy = f"Name its unit, which may be {' or '.join(fit)}. " if fit else ""
-                remedy += f"If it is something else, use {advice('columns', name)}, or None."
-                if name not in table.options.units:
-                    remedy += " For an unusual machine, confirm the unit with units=."
-            raise ValueError(
-                f"{table.account.headers[name]!r}, taken for {name}, has a median of {median:.4g} "
-                f"{next(iter(units))} while boring, outside {low:g} to {high:g}. {remedy}"
-            )
+    usual, units, advice = _median(values), units_of(name), table.options.advice
+    said = f"{table.account.headers[name]!r}, taken for {name}, has a median of"
+    outside = f"{next(iter(units))} while boring, outside {low:g} to {high:g}."
+    if usual < low or usual > high:
+        logged = usual / table.plans[sheet[0]].sizes.get(name, 1)
+        fit = [u for u, size in units.items() if logged * size in pd.Interval(*COLUMNS[name].usual)]
+        offers = " or ".join(advice("units", name, unit) for unit in fit)
+        raise ValueError(
+            f"{said} {usual:.4g} {outside} "
+            + f"Name its unit, which may be {offers}. " * bool(fit)
+            + f"If it is something else, use {advice('columns', name)}, or None."
+            + " For an unusual machine, confirm units=." * (name not in table.options.units)
+        )
+    # One file must not hide among the rest.
+    for number in np.flatnonzero(np.bincount(sheet[(values < low) | (values > high)]) >= 100):
+        own = _median(values[slice(*np.searchsorted(sheet, [number, number + 1]))])
+        if own > max(high, 50 * usual) or 0 < own < min(low, usual / 50):
+            where = table.sheets[number]
+            raise ValueError(f"{where}: {said} {own:.4g} {outside} Put its unit in its header.")

@@ -157,7 +157,7 @@ def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
         account.unused["rows above the header"] = "read only for units and names of groups"
         numbers = sum(map(mostly_data, sheet.head.above))
         account.counts["not read: numbers above the header"] += numbers
-    cells = pa.concat_tables(blocks) if blocks else pa.table({})
+    cells = pa.concat_tables(blocks or [pa.table({})], promote_options="default")
     return Part(sheet.name, plan, sheet.semicolons, cells)
 
 
