@@ -38,7 +38,7 @@ def read_numbers(cells: pa.Table, table: Table, wary: np.ndarray) -> tuple[Colum
 
     `wary` sheets may write 1234 as 1.234. Their plain cases show how to take such a one.
     """
-    names = [name for name in [*table.account.headers] if COLUMNS[name].kind in ("number", "place")]
+    names = [name for name in table.account.headers if COLUMNS[name].kind in ("number", "place")]
     texts = {name: _Spelt(cells[name], name, table) for name in names if name in cells.column_names}
     shown = sum(text.shown for text in texts.values()) > 0
     numbers, unreadable = {}, {}

@@ -62,11 +62,11 @@ def read_log(
         )
     table.drop_empty_columns()
 
-    order = np.argsort(table.rows["time"].to_numpy(), kind="stable")
+    order = np.argsort(table.rows["time"].to_numpy().view(np.int64), kind="stable")
     _refuse_two_logs(table, order)
     channels = [name for name in (*CHANNELS, "ring") if name in table.rows]
     log = table.rows[["time", *channels]].take(order).set_index("time")
-    if not log.index.is_unique:
+    if (log.index[1:] == log.index[:-1]).any():
         # Loggers and spreadsheets cut off seconds, so rows that share a time may be real readings.
         shared, counts = log.index.duplicated(keep=False), table.account.counts
         twins = log[shared].reset_index().drop_duplicates()

@@ -150,5 +150,5 @@ def _refuse_size(table: Table, name: str, boring: np.ndarray) -> None:
     for number in np.flatnonzero(np.bincount(sheet[(values < low) | (values > high)]) >= 100):
         own = _median(values[slice(*np.searchsorted(sheet, [number, number + 1]))])
         if own > max(high, 50 * usual) or 0 < own < min(low, usual / 50):
-            where = table.sheets[number]
+            where = table.sheets[int(number)]
             raise ValueError(f"{where}: {said} {own:.4g} {outside} Put its unit in its header.")

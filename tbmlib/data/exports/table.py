@@ -176,10 +176,9 @@ def _convert(parts: list[Part], options: Options, account: Account) -> Table:
         absent = lengths[[name not in plan.positions for plan in plans]]
         account.counts[f"in a file with no {name} column"] = absent.sum()
 
-    with ThreadPoolExecutor(1) as pool:
-        times = pool.submit(read_times, cells, table) if "time" in kinds.values() else None
-        columns, unreadable = read_numbers(cells, table, np.array(semicolons))
-        columns |= {"time": times.result()} if times else {}
+    columns, unreadable = read_numbers(cells, table, np.array(semicolons))
+    if "time" in kinds.values():
+        columns["time"] = read_times(cells, table)
     table.rows = rows = pd.DataFrame({**columns, "sheet": table.sheet}, copy=False)
     junk = rows[list(columns)].isna().all(axis=1).to_numpy() & bool(columns)
     _refuse_new_headers(table, cells, rows["time"].isna().to_numpy() if "time" in rows else junk)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO
 
 import chardet
@@ -65,7 +65,11 @@ def open_text(start: bytes, stream: IO[bytes], headers: Headers) -> tuple[Head, 
             break
     head, mark, end = max(tried, key=lambda each: each[0].merit)
     points = mark != ";" and headers.options.decimal != ","
-    return head, mark, partial(_read, chain([first[end:]], blocks), head, mark, points)
+    return (
+        head,
+        mark,
+        partial(_read, chain([(first, end)], zip(blocks, repeat(0))), head, mark, points),
+    )
 
 
 def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
@@ -83,16 +87,18 @@ def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
 
 
 def _read(
-    blocks: Iterator[bytes], head: Head, mark: str, points: bool, at: Positions, counts: Counter
+    blocks: Iterator, head: Head, mark: str, points: bool, at: Positions, counts: Counter
 ) -> Iterator[pa.Table]:
     named = max(map(len, head.rows))
     lengths = {len(row) for row in head.under}
     width = lengths.pop() if len(lengths) == 1 and len(head.under) > 1 else named
     chosen = [*at.values(), *range(named, width)]
-    for block in filter(None, blocks):
-        if b'"' in block:
-            block = _without_stray_quotes(block, mark, width, counts)
-        table, odd = _parse(block, mark, width, chosen)
+    for block, start in blocks:
+        if quotes := block.find(b'"', start) >= 0:
+            block, start = _without_stray_quotes(block[start:], mark, width, counts), 0
+        if start == len(block):
+            continue
+        table, odd = _parse(memoryview(block)[start:], mark, width, chosen, quotes)
         _refuse_surplus(table, named)
         if block[-1:] not in b"\r\n":  # the logger may have stopped in the middle of a line
             rows = len(table) + len(odd)
@@ -151,7 +157,9 @@ def _shape(row: Iterable[str | None]) -> tuple[int, ...]:
     return tuple(i for i, cell in enumerate(row) if is_datum((cell or "").strip()))
 
 
-def _parse(block: bytes, mark: str, width: int, chosen: Sequence[int]) -> tuple[pa.Table, list]:
+def _parse(
+    block: bytes | memoryview, mark: str, width: int, chosen: Sequence[int], quotes: bool = True
+) -> tuple[pa.Table, list]:
     """The chosen columns of the rows that have `width` cells, and the other rows."""
     odd: list[arrow_csv.InvalidRow] = []
 
@@ -164,7 +172,10 @@ def _parse(block: bytes, mark: str, width: int, chosen: Sequence[int]) -> tuple[
         pa.BufferReader(block),
         arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=every),
         arrow_csv.ParseOptions(
-            delimiter=mark, newlines_in_values=True, invalid_row_handler=set_aside
+            delimiter=mark,
+            quote_char=quotes and '"',
+            newlines_in_values=quotes,
+            invalid_row_handler=set_aside,
         ),
         arrow_csv.ConvertOptions(
             include_columns=names,

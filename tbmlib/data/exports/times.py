@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -146,8 +147,7 @@ def _from_numbers(number: np.ndarray) -> np.ndarray:
 
 def _from_text(text: pa.ChunkedArray, table: Table) -> tuple[np.ndarray, ...]:
     """The parts, and which dates had an order to settle. Each half of a cell has few spellings."""
-    halves = pc.split_pattern(text, ":", max_splits=1)
-    (befores, before), (afters, after) = (distinct(pc.list_element(halves, k)) for k in (0, 1))
+    (befores, before), (afters, after) = _halves(text)
     matches = [_BEFORE.fullmatch(unicodedata.normalize("NFKC", t).lower()) for t in befores]
     date, dates = pd.factorize(np.array([match[1] if match else "" for match in matches], object))
     hour = np.array([int(match[3]) if match else np.nan for match in matches])
@@ -171,8 +171,19 @@ def _from_text(text: pa.ChunkedArray, table: Table) -> tuple[np.ndarray, ...]:
         day = days[date[before], _orders(dates, days, date[before], table)[table.sheet]]
     else:
         day = days[date, 0][before]
-    day[clock > DAY] = clock[clock > DAY] = np.nan
+    late = clock > DAY
+    day[late] = clock[late] = np.nan
     return day, clock, zone[after], ordered[date][before]
+
+
+def _halves(text: pa.ChunkedArray) -> list[tuple[pd.Series, np.ndarray]]:
+    def split(start: int) -> list[pa.Array]:
+        both = pc.split_pattern(text.slice(start, 2**16).combine_chunks(), ":", max_splits=1)
+        return [pc.list_element(both, k).dictionary_encode() for k in (0, 1)]
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        pieces = pool.map(split, range(0, len(text), 2**16))
+    return [distinct(pa.chunked_array(half)) for half in zip(*pieces, strict=True)]
 
 
 def _offsets(zones: set[str]) -> dict[str, float]:
