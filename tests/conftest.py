@@ -32,6 +32,13 @@ def isolated(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def plain_tables():
+    """`begin` sets how pandas prints, which the docstrings' examples must not inherit."""
+    with pd.option_context("display.float_format", None):
+        yield
+
+
 @pytest.fixture(scope="session")
 def field(isolated):
     if choose_data() != "field":

@@ -47,6 +47,7 @@ def fit_untuned(features: np.ndarray, truth: np.ndarray, name: str, seed: int) -
     with warnings.catch_warnings():
         # imodels asks for its lasso by a name that scikit-learn is retiring but still honours.
         warnings.filterwarnings("ignore", "'penalty' was deprecated|Inconsistent values: penalty")
+        warnings.filterwarnings("ignore", "numpy.isfortran is deprecated")  # inside scikit-learn
         return untuned(name, seed).fit(features, truth)
 
 
