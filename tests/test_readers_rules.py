@@ -490,7 +490,8 @@ def test_short_cycles_are_rings_and_a_loggers_beat_is_not():
 
 def test_two_readings_of_each_ring_at_a_steady_pace_are_averaged():
     table = export(60, "40min", 2)
-    np.testing.assert_allclose(read_rings(table)["CRS"], table.groupby("ring")["rpm"].mean())
+    for rows in (table, table[::-1]):
+        np.testing.assert_allclose(read_rings(rows)["CRS"], table.groupby("ring")["rpm"].mean())
 
 
 @pytest.mark.parametrize("ring", [np.r_[1:31, 29:59], np.r_[1:41, 9, 42:61]])
@@ -499,6 +500,12 @@ def test_a_ring_number_that_is_used_again_is_refused_in_a_report_and_told_in_a_l
         is_rings(follow(read_rings, table.assign(ring=ring), "comes again"))
     log = export(600, "1min", 10).assign(ring=np.repeat(ring, 10))
     assert read_rings(log).attrs["counts"]["ring numbers used again"] == 60 - len(set(ring))
+
+
+def test_a_ring_that_spans_two_files_is_one_whatever_their_names(put, tmp_path):
+    table = BARE.assign(ring=np.r_[1:31, 30:60])
+    put(table[:30], "march.csv"), put(table[30:], "april.csv")
+    assert read_rings(tmp_path)["ring"].tolist() == [*range(1, 60)]
 
 
 def test_japanese_headers(put):

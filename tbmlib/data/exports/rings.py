@@ -246,6 +246,8 @@ def _refuse_twins(rows: pd.DataFrame, measured: list[str], table: Table) -> None
         return
     enough, sizes = np.clip(len(differ), 2, 3), groups.size()
     ring = (rows.dropna(subset="time").sort_values(["time", "ring"]) if timed else rows)["ring"]
+    if not timed:  # files may be named in any order, so those that follow on are put in line
+        ring = ring.iloc[np.argsort(ring.groupby(rows["sheet"]).transform("min"), kind="stable")]
     starts = np.flatnonzero(ring.diff() != 0)
     visits, lengths = ring.iloc[starts], np.diff(starts, append=len(ring))
     # A counter may flicker between two rings. Shuffled rows come back too, but turn at every step.
@@ -261,7 +263,7 @@ def _refuse_twins(rows: pd.DataFrame, measured: list[str], table: Table) -> None
         gap = groups["time"].diff().abs().median() if timed else pd.NaT
         cycle = groups["time"].min().diff().abs().median() if timed else pd.NaT
         # Two readings of a ring are minutes apart, or follow each other at one steady pace.
-        steady = 0.4 * cycle < gap < 0.6 * cycle and rows["ring"].is_monotonic_increasing
+        steady = 0.4 * cycle < gap < 0.6 * cycle and (rows["ring"].diff() != 0).sum() == len(sizes)
         if not (steady or pd.Timedelta(0) < gap < SHORTEST_RING):
             error = _two_drives("The rings come in pairs, with other values")
             raise ValueError(f"{error} If a pair is two readings, pass columns={{'drive': None}}.")
