@@ -207,6 +207,17 @@ def test_one_wild_reading_shows_through_its_minutes_mean():
     assert event.kind == events.WILD and "Torque spiked to 12,000 kN·m" in event.reason
 
 
+def test_large_events_do_not_crowd_a_stuck_sensor_off_the_page():
+    log = readings("2024-01-01", 7000)
+    log.loc[np.arange(7000) % 450 >= 390, "thrust"] *= 2
+    log.iloc[100:125, 0] = 2000
+    made = drive.of_log(log)
+    found = events_of(made)
+    assert len(found) > sections.MOST_ROWS + 1
+    assert "Stuck sensor" in set(sections.events_met(made, found)[1]["What"])
+    assert "stuck sensor (1 Jan 2024)" in summary.needs_attention(made, found)
+
+
 def test_a_slow_logger_keeps_the_rules_in_hours():
     log = readings("2024-01-01", 700, seconds=300)
     log.loc["2024-01-01 08:00":"2024-01-01 08:59", "torque"] *= 2

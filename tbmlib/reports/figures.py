@@ -97,7 +97,7 @@ def plot_ring_times(rings: pd.DataFrame, columns: Mapping[str, str]) -> Figure:
         shade = BLUE if column == "boring_hours" else GREY
         ax.plot(rings[column].where(rings[column] > 0.1), "o", ms=size, color=shade, label=label)
     ax.set(yscale="log", ylabel="Hours")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set(major_formatter="{x:g}", minor_formatter="")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, markerscale=5 / size)
     _along([ax], rings)

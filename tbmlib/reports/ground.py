@@ -290,7 +290,7 @@ class Ground:
     ) -> list[Block]:
         if stretches.empty:
             return []
-        shown, note = sections.largest(stretches, "length", file)
+        shown, note = sections.largest(stretches, stretches["length"], file)
         cells = {title: shown[column] for title, column in columns.items()}
         return [text + note, sections.listing(self.drive, shown, cells)]
 

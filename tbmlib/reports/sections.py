@@ -25,10 +25,10 @@ def listing(drive: Drive, stretches: pd.DataFrame, columns: dict[str, Any]) -> p
     return table.assign(**columns)
 
 
-def largest(table: pd.DataFrame, by: str, file: str) -> tuple[pd.DataFrame, str]:
-    """As many rows as the page has room for, in their order, and a note if some are left out."""
-    shown = table.nlargest(MOST_ROWS, by, keep="last").sort_index()
-    note = f" These are the {len(shown)} largest of {len(table)}; {file} has them all."
+def largest(table: pd.DataFrame, size: pd.Series, file: str) -> tuple[pd.DataFrame, str]:
+    """The rows that the page has room for, in their order, and a note if some are left out."""
+    shown = table.loc[size.nlargest(MOST_ROWS, keep="last").index.union(table.index[-1:])]
+    note = f" These are the largest and the last; {file} has them all."
     return shown, note if len(shown) < len(table) else ""
 
 
@@ -208,7 +208,9 @@ def events_met(drive: Drive, found: pd.DataFrame) -> list[Block]:
     against = "four hours of boring" if drive.spans is not None else "hundred rings"
     text = f"Each sensor is compared with the {against} before. {NO_SAFETY_SYSTEM} "
     entries = found["kind"] == events.OTHER_GROUND
-    shown, note = largest(found[~entries], "size", "events.csv")
+    size = found["size"][~entries]
+    size[size.groupby(found["kind"]).idxmax()] = float("inf")  # so that no kind is crowded out
+    shown, note = largest(found[~entries], size, "events.csv")
     if len(shown):
         share = events.flagged(found[~entries], drive.steps).sum() / drive.steps["in_period"].sum()
         text += f"The period has {words.count((~entries).sum(), 'event')}, covering "
@@ -240,11 +242,11 @@ def the_data(drive: Drive, account: dict[str, Any]) -> list[Block]:
         blocks += [f"In the period, over {size}{' of boring' * (drive.spans is not None)}:", table]
     covers = f" ({words.period(drive.extent)})" if drive.extent else ""
     counts = [(words.capital(what), f"{count:,}") for what, count in account["counts"].items()]
-    used = [f"{words.name(name)} from “{text}”" for name, text in account["headers"].items()]
+    used = [f"{words.name(n)} from “{text}”" for n, text in account["headers"].items() if text != n]
     blocks += [
         f"In the whole file{covers}, whatever the period:",
         pd.DataFrame(counts, columns=["What", "Count"]),
-        f"Read: {words.joined(used, 20)}.",
+        f"Read: {words.joined(used, 20)}." if used else "",
     ]
     unused = pd.Series(account.get("unused", {}), dtype=str)
     for reason, things in unused.groupby(unused, sort=False):

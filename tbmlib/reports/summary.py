@@ -105,8 +105,11 @@ def first_screen(
 def progress(drive: Drive) -> str:
     built, steps = drive.rings.query("in_period"), drive.steps.query("in_period")
     if steps.empty and built.empty:
-        last = words.day(drive.steps["time"].max()) if len(drive.steps) else ""
-        return "Nothing was built in this period." + f" The last boring was on {last}." * bool(last)
+        text = "Nothing was built in this period."
+        if len(drive.steps):
+            last = words.day(drive.steps["time"].max())
+            text += f" The last boring was on {last}, and the picture shows the drive until then."
+        return text
     sentences = [_built(drive, built) if len(built) else "No ring was finished." * drive.numbered]
     if drive.spans is not None and drive.period:
         boring, total = drive.totals([drive.period])["boring_hours"][0], drive.period.length / HOUR
@@ -216,11 +219,11 @@ def needs_attention(drive: Drive, found: pd.DataFrame) -> str:
     text = f"{opening} ({_where(largest)}): {SIGNS.get(largest['kind'], '')}{reason}"
     others = found.drop(largest.name)
     ongoing = others[others["last_row"] >= len(drive.steps) - events.rules_for(drive).window]
-    if len(ongoing):
-        event = ongoing.loc[ongoing["size"].idxmax()]
-        text += f" Still under way at the end: {event['kind']} ({_where(event)})."
-    if (others["kind"] == events.STUCK).any() and largest["kind"] != events.STUCK:
-        text += " A sensor also seems to have stuck."
+    stuck = others.drop(ongoing.index).query("kind == @events.STUCK")
+    for lead, some in {"Still under way at the end": ongoing, "Also": stuck}.items():
+        if len(some):
+            event = some.loc[some["size"].idxmax()]
+            text += f" {lead}: {event['kind']} ({_where(event)})."
     return text
 
 
