@@ -200,6 +200,13 @@ def test_sudden_clogging_lasts_while_it_eases_and_shows_across_missing_rings():
     assert abs(event.first_row - 480) <= 10 and abs(event.last_row - 589) <= 10
 
 
+@pytest.mark.parametrize(("factor", "count"), [(1.3, 0), (1.6, 1)])
+def test_only_a_large_change_counts_across_missing_rings(factor, count):
+    log = readings("2024-01-01", 560, ring=[1] * 480 + [50] * 80)
+    log.iloc[480:, 1] *= factor
+    assert len(events_of(drive.of_log(log))) == count
+
+
 def test_one_wild_reading_shows_through_its_minutes_mean():
     log = readings("2024-01-01", 120, 5)
     log.loc["2024-01-01 01:00:30", "torque"] = 12000

@@ -16,7 +16,7 @@ from tbmlib.reports.drive import PRESSURES, Drive, logarithms
 
 CLOGGING, WEAK, DEPARTURE = "signs of clogging", "signs of weak ground", "departure"
 STUCK, WILD, OTHER_GROUND = "stuck sensor", "wild sensor", "other ground"
-LEAP = 20  # a change across more missing rings than this is no event, unless it is sudden
+LEAP = 20  # across more missing rings than this, a change must be sudden or twice the limit
 CAUSES = {
     CLOGGING: "Clogging, harder ground and worn cutters all look like this.",
     WEAK: "Soft or collapsing ground looks like this, and so does a breakthrough.",
@@ -168,7 +168,8 @@ def _departures(steps: pd.DataFrame, channels: dict[str, str], rules: Rules) -> 
     at_leap = leap.rolling(rules.window, center=True, min_periods=1).max() > 0
     for run in _runs(worst >= rules.linger):
         jumped, beyond = sudden[run], (score[run] >= 1).sum()
-        if (worst[run] >= 1).sum() < rules.sustained or (at_leap[run.start] and not jumped.any()):
+        expected = at_leap[run.start] and worst[run].max() < 2 and not jumped.any()
+        if expected or (worst[run] >= 1).sum() < rules.sustained:
             continue
         kind = next((k for k in EVIDENCE if beyond[k] >= rules.sustained), DEPARTURE)
         height = score[kind][run]
