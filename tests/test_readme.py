@@ -7,6 +7,7 @@ import pytest
 from conftest import ROOT
 
 from tbmlib.data.examples import example_log, example_rings
+from tbmlib.leaderboard.tasks import TARGETS
 from tbmlib.published import published
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -27,13 +28,32 @@ def row(*cells):
 def test_its_numbers_are_those_of_the_committed_tables():
     torque = committed("torque/leaderboard", index_col="model")["mape"]
     paper = published("torque", "table4")["mean"].rename(lambda arm: f"LSTM, {arm.lower()}")
-    for model in ("LSTM, imbalanced", "LSTM, balanced", "Last minute", "TorqueForecaster"):
+    plain = ("Last minute", "Last 30 seconds", "Robust line")
+    for model in ("LSTM, imbalanced", "LSTM, balanced", *plain, "TorqueForecaster"):
         assert row(model, str(paper.get(model, "")), f"{torque[model]:.2f}") in README
 
-    ground = committed("ground/leaderboard").query("metric == 'accuracy'")
-    ground = ground.pivot_table("value", "model", "protocol")[["random", "blocked", "cross-drive"]]
-    for model in ("Paper's pipeline", "Nearest labelled ring", "GroundClassifier"):
-        assert row(model, *ground.loc[model].map("{:.3f}".format)) in README
+    board = committed("leaderboard", index_col=["model", "metric", "task"])["value"]
+    for model in ("Chronos-2", "TorqueForecaster"):
+        sites = (
+            " / ".join(f"{board[model, 'relative_mae', f'{site}/{t}']:.3f}" for t in TARGETS)
+            for site in ("slurry", "minute-shield")
+        )
+        assert row(model, *sites) in README
+
+    ground = committed("ground/forward", index_col=["protocol", "model", "tunnel", "metric"])
+    for title, protocol, model in [
+        ("Paper's pipeline, untuned", "forward", "Paper's pipeline"),
+        ("GroundClassifier, sensors alone", "forward", "GroundClassifier"),
+        ("Copy the last logged label", "logged", "Last logged label"),
+        ("GroundClassifier, with the log", "logged", "GroundClassifier"),
+    ]:
+        scores = ground["value"].unstack().loc[protocol, model]
+        tunnels = (scores.loc[tunnel] for tunnel in ("Guangzhou", "Yinsong", "Yinchao"))
+        assert row(title, *(f"{s['brier']:.3f} ({s['accuracy']:.3f})" for s in tunnels)) in README
+
+    shuffled = committed("ground/leaderboard").query("protocol == 'random' & metric == 'accuracy'")
+    copying = shuffled.set_index("model")["value"]["Nearest labelled ring"]
+    assert f"at all, scores {copying:.3f}" in README
 
     ours = committed("ground/table5_test_scores", index_col="model")
     claimed, obtained = (
@@ -50,6 +70,7 @@ def test_its_example_runs(tmp_path, monkeypatch):
     exec(re.search(r"(?s)```python\n(.*?)```", README)[1], names)
     assert names["forecasts"].notna().all(axis=None)
     assert len(names["answers"]) == 597
+    assert set(names["scores"]["task"]) == {"own/sensors", "own/logged"}
 
 
 def test_the_scorecard_is_whole():
