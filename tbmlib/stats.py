@@ -35,6 +35,22 @@ def block_interval(values: ArrayLike, block: int = 20, level: float = 0.95) -> t
     return float(low), float(high)
 
 
+def split_interval(
+    values: ArrayLike, test_share: float = 0.2, level: float = 0.95
+) -> tuple[float, float]:
+    """An interval for the mean of a score over random splits of the same rings.
+
+    Splits share their rings, so more of them cannot shrink it to nothing: this is the corrected
+    resampled t interval (Nadeau and Bengio, 2003). One split gives no interval.
+    """
+    values = np.asarray(values, dtype=float)
+    if len(values) < 2:
+        return np.nan, np.nan
+    variance = values.var(ddof=1) * (1 / len(values) + test_share / (1 - test_share))
+    reach = stats.t.ppf((1 + level) / 2, len(values) - 1) * math.sqrt(variance)
+    return float(values.mean() - reach), float(values.mean() + reach)
+
+
 def paired_test(
     before: ArrayLike, after: ArrayLike, block: int = 20, level: float = 0.95
 ) -> pd.Series:
