@@ -14,7 +14,7 @@ endif
 
 RUN = $(PY) -m tbmlib run $(NB) --data $(DATA) $(if $(WORKERS),--workers $(WORKERS)) $(if $(DASK),--dask $(DASK))
 
-.PHONY: all quick results test test-slow lab book bench lock help
+.PHONY: all quick results other-seeds test test-slow lab book bench lock help
 
 all: $(SETUP) ## Regenerate every notebook, table, test and figure at the papers' budgets
 	@$(RUN)
@@ -25,6 +25,9 @@ quick: $(SETUP) ## The same at a small budget, under build/ only
 results: $(SETUP) ## Score the leaderboard's slow entrants again (field data; installs and downloads Chronos-2)
 	$(PY) -m pip install --quiet --constraint requirements.lock --editable ".[chronos]"
 	$(PY) -m tbmlib.leaderboard
+
+other-seeds: $(SETUP) ## Rerun with other seeds, and fail if a verdict turns into its opposite (field data)
+	$(PY) benchmarks/other_seeds.py
 
 test: $(SETUP) ## Lint, types and tests, with every notebook at a tiny budget
 	$(PY) -m ruff check
@@ -54,7 +57,7 @@ lock: ## Rewrite requirements.lock from pyproject.toml
 	grep -Ev '^(nvidia-|cuda-|triton=)' build/whole.lock > requirements.lock
 
 help: ## This list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 	@echo
 	@echo "DATA=field|simulated   insist on that data; the default is field data if it can be had"
 	@echo "NB='15 24'             run only these notebooks"

@@ -40,8 +40,9 @@ def windows_of(drive, arm, size, seed):
 def lstm_work(drive, budget):
     """Windows fitted times epochs run, over the networks that the cold run left in its cache."""
     seeds = range(budget["n_seeds"])
-    cases = [*product(balancing.ARMS, [N_TRAIN], seeds)]
-    cases += product([balancing.IMBALANCED], OTHER_SIZES, seeds)
+    cases = [*product(experiment.MAIN_ARMS, [N_TRAIN], seeds)]
+    cases += product(balancing.LIBRARY_ARMS, [N_TRAIN], experiment.half_of(seeds))
+    cases += product([balancing.IMBALANCED], OTHER_SIZES, experiment.half_of(seeds))
     runs = experiment.train_cases(drive, cases, training.Settings(epochs=budget["epochs"]))
     sizes = [len(windows_of(drive, *case)[0]) for case in cases]
     return np.dot(sizes, [len(run.validation_loss) for run in runs])

@@ -1,11 +1,14 @@
 """Summaries and paired tests for scores that follow one another along a drive."""
 
 import math
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+
+FEWEST = 10  # rows from which a bootstrap's interval can be believed
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
@@ -27,12 +30,37 @@ def block_draws(count: int, block: int = 20, draws: int = 2000, seed: int = 0) -
     return rows.reshape(draws, -1)[:, :count]
 
 
-def block_interval(values: ArrayLike, block: int = 20, level: float = 0.95) -> tuple[float, float]:
-    """A percentile interval for the mean of values in drive order."""
-    values = np.asarray(values, dtype=float)
-    means = values[block_draws(len(values), block)].mean(axis=1)
-    low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
+def redraw(*arms: ArrayLike, block: int = 20, draws: int = 2000) -> list[np.ndarray]:
+    """Each arm's scores as they might have been, with other seeds and on other ground.
+
+    An arm has a row for each place in the drive, and a column for each seed if it has several.
+    All get the same blocks, so that they stay paired. Each comes back with a row for each draw.
+    """
+    arrays = [np.column_stack([np.asarray(arm, dtype=float)]) for arm in arms]
+    rows, rng, redrawn = block_draws(len(arrays[0]), block, draws), np.random.default_rng(1), []
+    for scores in arrays:
+        n_seeds = scores.shape[1]
+        # Drawing all of a few seeds would understate their spread. One fewer is unbiased.
+        size = max(n_seeds - 1, 1)
+        weights = rng.multinomial(size, [1 / n_seeds] * n_seeds, draws) / size
+        redrawn.append(np.take_along_axis(weights @ scores.T, rows, axis=1))
+    return redrawn
+
+
+def middle(draws: ArrayLike, level: float = 0.95) -> tuple[float, float]:
+    """The percentile interval of a bootstrap's draws."""
+    low, high = np.quantile(np.asarray(draws, dtype=float), [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
+
+
+def over_seeds(scores: pd.DataFrame) -> pd.DataFrame:
+    """From a column for each arm and seed to a column for each arm."""
+    return scores.T.groupby(level=0, sort=False).mean().T
+
+
+def seed_means(scores: pd.DataFrame) -> pd.DataFrame:
+    """The mean that each seed would have reported alone, with a column for each arm."""
+    return scores.mean().unstack(0)[scores.columns.unique(0)]
 
 
 def split_interval(
@@ -54,18 +82,21 @@ def split_interval(
 def paired_test(
     before: ArrayLike, after: ArrayLike, block: int = 20, level: float = 0.95
 ) -> pd.Series:
-    """How `after` differs from `before`: Wilcoxon's test, its effect size and a block interval.
+    """How `after` differs from `before`: the mean change with its interval, and Wilcoxon's test.
 
-    The effect size is the rank-biserial correlation: -1 if every pair fell, 1 if all rose.
+    Either may have a column for each seed. The test sees only their mean, as if it were sure.
+    Its effect size is the rank-biserial correlation: -1 if every pair fell, 1 if all rose.
 
     >>> paired_test([5, 6, 7], [4, 4, 4])[["change", "effect"]].tolist()
     [-2.0, -1.0]
     """
-    change = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
+    old, new = (np.column_stack([np.asarray(arm, dtype=float)]) for arm in (before, after))
+    change = new.mean(axis=1) - old.mean(axis=1)
     moved = change[change != 0]
     ranks = stats.rankdata(np.abs(moved))
     statistic, p = stats.wilcoxon(moved) if len(moved) else (0.0, 1.0)
-    low, high = block_interval(change, block, level)
+    old_draws, new_draws = redraw(old, new, block=block)
+    low, high = middle((new_draws - old_draws).mean(axis=1), level)
     return pd.Series(
         {
             "pairs": len(change),
@@ -87,12 +118,12 @@ def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
 
 
 def against(
-    scores: pd.DataFrame, reference: str, block: int = 20, level: float = 0.95
+    scores: pd.DataFrame, reference: Hashable, block: int = 20, level: float = 0.95
 ) -> pd.DataFrame:
-    """A paired test of each other column against the reference, Holm-corrected."""
-    others = scores.drop(columns=reference)
-    tests = others.apply(lambda other: paired_test(scores[reference], other, block, level))
-    return with_holm(tests.T)
+    """A paired test of each other arm against the reference, Holm-corrected."""
+    others = scores.columns.unique(0).drop(reference)
+    tests = [paired_test(scores[reference], scores[arm], block, level) for arm in others]
+    return with_holm(pd.DataFrame(tests, others))
 
 
 def direction(low: float, high: float) -> str:

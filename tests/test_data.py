@@ -10,7 +10,8 @@ from tbmlib.ground.components import explained_variance, fit_components, split_r
 from tbmlib.notebook.inputs import load_log
 from tbmlib.published import published
 from tbmlib.torque import subseries as sub
-from tbmlib.torque.experiment import score_persistence
+from tbmlib.torque.experiment import score_arms
+from tbmlib.torque.training import Settings
 
 
 def test_the_rings_give_the_ground_papers_table_2(field):
@@ -41,7 +42,8 @@ def test_the_slurry_protocol(field):
     assert train.unit == pytest.approx(6056.7, abs=0.05)
     counts = sub.label_counts(sub.pseudo_labels(train))
     assert counts.tolist() == [0, 6, 22, 32, 30, 42, 13, 5, 0, 0]
-    assert score_persistence(subseries, 150).mean() == pytest.approx(6.967, abs=5e-4)
+    last_minute = score_arms(subseries, 150, [], Settings(), [])
+    assert last_minute.mean().item() == pytest.approx(6.967, abs=5e-4)
 
 
 def test_the_yinsong_cycles(field):

@@ -310,7 +310,7 @@ def test_the_lstms_are_the_papers_own_fits(log, empty_cache):
     subseries, settings = subseries_of(log), Settings(layers=1, neurons=2, epochs=1)
     minutes = scored_minutes(subseries, 20).index
     task = ForecastTask("paper", log, cut=pd.Timestamp(subseries.minutes[20, 0]), minutes=minutes)
-    theirs = forecast_arms(subseries, 20, ["Imbalanced", "Balanced"], settings, 1)
+    theirs = forecast_arms(subseries, 20, ["Imbalanced", "Balanced"], settings, [0])
     ours = answers({arm: entrants.PaperLSTM(arm, settings) for arm in theirs}, [task])
     np.testing.assert_allclose(ours["forecast"], np.hstack([*theirs.values()])[0], rtol=1e-5)
     assert len(list(empty_cache.glob("train_lstm/*"))) == 2

@@ -51,7 +51,7 @@ def test_it_holds_the_papers_budget_with_a_comment_on_each_value(path):
 def test_it_ends_with_a_recap_and_leads_on(path):
     recap = Notebook.read(path).sources[-1][2]
     assert "## Recap" in recap
-    assert "**Try it:**" in recap or not 11 <= int(path.name[:2]) <= 28
+    assert "**Try it:**" in recap or not 11 <= int(path.name[:2]) <= 29
     links = re.findall(r"\]\((\w+\.ipynb)\)", recap)
     assert links and all((path.parent / link).exists() for link in links)
 

@@ -27,7 +27,7 @@ EDITS = [(FUNCTION, ["train", "train[::2]"]), (SAMPLER, ["rows", "rows[::2]"])]
 
 def errors(log, arm):
     settings = Settings(layers=1, neurons=2, epochs=1)
-    return score_arms(subseries_of(log), 10, [arm], settings, n_seeds=2)["mape"]
+    return score_arms(subseries_of(log), 10, {"own": arm}, settings, range(4))["own"].stack()
 
 
 @pytest.mark.parametrize(("source", "bodies"), EDITS, ids=["function", "sampler"])

@@ -75,7 +75,8 @@ def test_its_example_runs(tmp_path, monkeypatch):
 
 def test_the_scorecard_is_whole():
     card = pd.read_csv(ROOT / "tables/scorecard.csv")
-    assert list(card) == ["paper", "claim", "published", "obtained", "data", "verdict", "notebook"]
+    first = ["paper", "claim", "published", "obtained", "data", "verdict", "notebook"]
+    assert list(card) == [*first, "low", "high", "margin", "share_agreeing", "runs"]
     assert len(card) >= 25 and set(card["data"]) == {
         "their sensors, digitised labels",
         "another tunnel",

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from tbmlib.stats import against, block_draws, block_interval, paired_test, summarise
+from tbmlib.stats import against, block_draws, paired_test, split_interval, summarise
 
 
 def test_summary_worked_on_paper():
@@ -26,8 +26,32 @@ def test_identical_scores_are_no_evidence():
 def test_blocks_of_one_agree_with_scipy_and_longer_ones_widen():
     values = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=600))
     plain = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
-    assert block_interval(values, block=1) == pytest.approx(tuple(plain), abs=0.03)
-    assert np.ptp(block_interval(values, block=30)) > 2.5 * np.ptp(plain)
+    short, long = (paired_test(0 * values, values, block)[["low", "high"]] for block in (1, 30))
+    assert short.tolist() == pytest.approx(tuple(plain), abs=0.03)
+    assert np.ptp(long) > 2.5 * np.ptp(plain)
+
+
+def test_on_even_ground_the_interval_is_that_of_the_seeds():
+    before, after = np.random.default_rng(0).normal(size=(2, 10))
+    test = paired_test(np.tile(before, (50, 1)), np.tile(after, (50, 1)))
+    error = np.hypot(stats.sem(before), stats.sem(after))
+    normal = stats.norm.interval(0.95, after.mean() - before.mean(), error)
+    assert test[["low", "high"]].tolist() == pytest.approx(normal, abs=0.06)
+
+
+def test_a_method_against_itself_fools_wilcoxon_and_not_the_interval():
+    rng = np.random.default_rng(0)
+    # Each seed has its own bias, which is the same in every subseries.
+    runs = rng.normal(size=(60, 2, 1, 10)) + rng.normal(size=(60, 2, 100, 10))
+    tests = pd.DataFrame([paired_test(*arms) for arms in runs])
+    assert (tests["p"] < 0.05).mean() > 0.7
+    assert (tests["low"] * tests["high"] > 0).mean() < 0.13
+
+
+def test_split_interval_worked_on_paper():
+    # A variance of 1 times 1/3 + 1/4, and a t of 4.303 with two degrees of freedom.
+    assert split_interval([1, 2, 3]) == pytest.approx((2 - 3.286, 2 + 3.286), abs=1e-3)
+    assert np.isnan(split_interval([1])).all()
 
 
 def test_a_draw_is_made_of_runs_of_neighbours_and_favours_no_row():

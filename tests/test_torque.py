@@ -22,7 +22,7 @@ from tbmlib.torque.balancing import (
     scale_factor,
     training_windows,
 )
-from tbmlib.torque.experiment import forecast_arms, mean_over_seeds, score_arms, score_sizes
+from tbmlib.torque.experiment import score_arms, score_sizes
 from tbmlib.torque.training import Settings, forecast, train_lstm
 
 
@@ -219,13 +219,17 @@ def test_importing_the_experiment_does_not_load_torch():
 
 
 def test_all_sizes_are_scored_on_the_same_subseries(train):
-    scores = score_sizes(train, [5, 20], Settings(layers=1, neurons=4, epochs=1), n_seeds=2)
-    table = mean_over_seeds(scores, by="n_train")
-    assert table.index.tolist() == list(range(20, 30))
-    assert table.notna().all(axis=None)
+    scores = score_sizes(train, [5, 20], Settings(layers=1, neurons=4, epochs=1), [0, 1])
+    assert scores.index.tolist() == list(range(20, 30))
+    assert scores.columns.tolist() == [(5, 0), (5, 1), (20, 0), (20, 1)]
+    assert scores.notna().all(axis=None)
 
 
-def test_forecasts_and_scores_of_an_arm_agree(train):
-    arguments = train, 20, [ARMS[0], BALANCED], Settings(layers=1, neurons=4, epochs=1), 2
-    scores = scoring.by_subseries(scoring.scored_minutes(train, 20), forecast_arms(*arguments))
-    np.testing.assert_allclose(scores, mean_over_seeds(score_arms(*arguments)))
+def test_the_main_arms_get_every_seed_and_the_others_half(train):
+    arguments = train, 20, [BALANCED, "SMOTE"], Settings(layers=1, neurons=4, epochs=1)
+    scores = score_arms(*arguments, range(4))
+    seeds = scores.columns.get_level_values("arm").value_counts().to_dict()
+    assert seeds == {BALANCED: 4, "SMOTE": 2, "Last minute": 1}
+    later = score_arms(*arguments, range(2, 4))
+    np.testing.assert_array_equal(later[BALANCED], scores[BALANCED][[2, 3]])
+    assert (later["SMOTE", 0] != scores["SMOTE", 0]).all()

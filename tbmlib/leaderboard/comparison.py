@@ -9,14 +9,12 @@ import pandas as pd
 from tbmlib.cache.jobs import cached, run_jobs
 from tbmlib.data.mechanics import minute_means
 from tbmlib.leaderboard.tasks import ForecastTask
-from tbmlib.torque.balancing import IMBALANCED, training_windows
-from tbmlib.torque.experiment import PERSISTENCE, run_lstms
+from tbmlib.torque.experiment import PERSISTENCE
 from tbmlib.torque.forecaster.model import OURS, TorqueForecaster
 from tbmlib.torque.forecaster.network import HORIZONS
 from tbmlib.torque.forecaster.signals import SOURCES
 from tbmlib.torque.scoring import by_subseries, scored_minutes
-from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
-from tbmlib.torque.training import Settings
+from tbmlib.torque.subseries import Subseries, make_windows
 
 STEPS = (
     "Ours, from torque minutes alone",
@@ -54,24 +52,6 @@ def ablation(task: ForecastTask, effort: int) -> dict[str, pd.DataFrame]:
     jobs = [partial(_forecasts, task.log, task.start, some, effort, [1]) for some in sources]
     tables = (each[1].loc[task.scored.index] for each in run_jobs(jobs, "Forecasters"))
     return dict(zip(STEPS, tables, strict=True))
-
-
-def log_ratios(values: np.ndarray, n_inputs: int = 6) -> np.ndarray:
-    """Windows as log ratios to their last input."""
-    return np.log(values / values[:, [n_inputs - 1]])
-
-
-def ratio_lstm(subseries: Subseries, n_train: int, settings: Settings, n_seeds: int) -> np.ndarray:
-    """The paper's network, unchanged, on log ratios."""
-    train, test = split_subseries(subseries, n_train)
-    inputs, count = make_windows(test, settings.n_inputs).inputs, settings.n_inputs
-    jobs = []
-    for seed in range(n_seeds):
-        fit, validation = training_windows(train, IMBALANCED, count, seed)
-        ratios = log_ratios(fit, count), log_ratios(validation, count), log_ratios(inputs, count)
-        jobs.append((*ratios, seed))
-    changes = np.array([run.forecast for run in run_lstms(jobs, settings)], dtype=float)
-    return test.unit * inputs[:, -1] * np.exp(changes)
 
 
 def score_horizons(task: ForecastTask, steady: pd.DataFrame, effort: int) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from tbmlib.data.download import choose_data
 from tbmlib.notebook import parameters
 from tbmlib.notebook.spreadsheet import csv_bytes
 from tbmlib.notebook.style import RED
+from tbmlib.stats import direction
 
 DPI = 150
 
@@ -110,6 +111,14 @@ def say(text: str) -> None:
     text = html.escape(text, quote=False).replace("[", "&#91;").replace("$", "<span>$</span>")
     # A number that ends a sentence would open a numbered list if it began a line.
     display(Markdown(re.sub(r"(?<=\S)\n *(?=\d+[.)](\s|$))", " ", text)))
+
+
+def told(test: pd.Series) -> str:
+    """A paired test in a sentence. Only its direction is bold, since a small change may turn."""
+    change, low, high = test[["change", "low", "high"]]
+    return (
+        f"**{direction(low, high)}** ({change:+.2f} points; 95% interval {low:+.2f} to {high:+.2f})"
+    )
 
 
 def show(*definitions: Any) -> None:

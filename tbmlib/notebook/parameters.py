@@ -13,7 +13,7 @@ from tbmlib.cache.fingerprint import digest, file_digest
 # "full" is the papers' own, which every notebook's parameters cell repeats.
 _NAMES = ("n_subseries", "n_seeds", "epochs", "effort", "trials", "draws", "n_splits", "n_trees")
 BUDGETS = {
-    "full": dict(zip(_NAMES, (2768, 5, 400, 100, 200, 1000, 20, 300), strict=True)),
+    "full": dict(zip(_NAMES, (2768, 10, 400, 100, 200, 1000, 20, 300), strict=True)),
     "quick": dict(zip(_NAMES, (400, 1, 5, 10, 4, 100, 2, 18), strict=True)),
     "tiny": dict(zip(_NAMES, (400, 1, 1, 2, 2, 20, 1, 6), strict=True)),
 }
@@ -58,6 +58,8 @@ def check_values(parameters: Mapping[str, Any]) -> None:
     for name, value in parameters.items():
         if name in BUDGETS["full"] and (not isinstance(value, int) or value < 1):
             raise ValueError(f"{name} is {value!r}; give a whole number, 1 or more.")
+        if name == "seed" and (not isinstance(value, int) or value < 0):
+            raise ValueError(f"seed is {value!r}; give a whole number, 0 or more.")
         if NO_DRIVE.get(name) == {} and not isinstance(value, dict):
             raise ValueError(f'{name} is {value!r}; give names and values, as in "{{a: b, c: d}}".')
 

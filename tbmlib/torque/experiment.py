@@ -1,6 +1,6 @@
 """The torque paper's experiments: one LSTM for each arm, training size and seed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.cache.jobs import run_jobs
-from tbmlib.torque.balancing import IMBALANCED, training_windows
-from tbmlib.torque.scoring import by_subseries, scored_minutes
+from tbmlib.torque.balancing import BALANCED, IMBALANCED, training_windows
+from tbmlib.torque.scoring import by_seed, scored_minutes
 from tbmlib.torque.subseries import Subseries, make_windows, split_subseries
 from tbmlib.torque.training import Settings, forecast, train_lstm
 
 PERSISTENCE = "Last minute"
+MAIN_ARMS = (IMBALANCED, BALANCED)
+Arms = Sequence[str] | Mapping[str, Any]  # the paper's, or any by name
 Case = tuple[Any, int, int]  # arm, training size, seed
 
 
@@ -57,50 +59,39 @@ def train_cases(subseries: Subseries, cases: Sequence[Case], settings: Settings)
     return run_lstms([(*parts, inputs[size], seed) for parts, (_, size, seed) in pairs], settings)
 
 
+def half_of(seeds: Sequence[int]) -> Sequence[int]:
+    """The seeds of every network but the paper's main two, to keep a whole run short."""
+    return seeds[: (len(seeds) + 1) // 2]
+
+
 def forecast_arms(
-    subseries: Subseries, n_train: int, arms: Sequence[str], settings: Settings, n_seeds: int
+    subseries: Subseries, n_train: int, arms: Arms, settings: Settings, seeds: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    """Each arm's forecasts of the scored minutes, in kN·m, with a row for each seed."""
+    """Each arm's forecasts of the scored minutes, in kN·m, with a row for each of its seeds."""
+    named = arms if isinstance(arms, Mapping) else {arm: arm for arm in arms}
+    own = {name: seeds if name in MAIN_ARMS else half_of(seeds) for name in named}
+    cases = [(arm, n_train, seed) for name, arm in named.items() for seed in own[name]]
+    runs = iter(train_cases(subseries, cases, settings))
     unit = split_subseries(subseries, n_train)[0].unit
-    runs = train_cases(subseries, list(product(arms, [n_train], range(n_seeds))), settings)
-    forecasts = unit * np.array([run.forecast for run in runs], dtype=float)
-    return dict(zip(arms, np.split(forecasts, len(arms)), strict=True))
-
-
-def _score(subseries: Subseries, cases: Sequence[Case], settings: Settings) -> pd.DataFrame:
-    scores = []
-    for (arm, size, seed), run in zip(cases, train_cases(subseries, cases, settings), strict=True):
-        torque = split_subseries(subseries, size)[0].unit * run.forecast.astype(float)
-        minutes = scored_minutes(subseries, size, settings.n_inputs)
-        errors = by_subseries(minutes, {"mape": torque}).reset_index()
-        name = arm if isinstance(arm, str) else getattr(arm, "__name__", type(arm).__name__)
-        scores.append(errors.assign(arm=name, n_train=size, seed=seed))
-    return pd.concat(scores, ignore_index=True)
+    return {name: unit * np.array([next(runs).forecast for _ in own[name]], float) for name in own}
 
 
 def score_arms(
-    subseries: Subseries, n_train: int, arms: Sequence[Any], settings: Settings, n_seeds: int
+    subseries: Subseries, n_train: int, arms: Arms, settings: Settings, seeds: Sequence[int]
 ) -> pd.DataFrame:
-    """The MAPE of each test subseries, for each arm and seed."""
-    return _score(subseries, list(product(arms, [n_train], range(n_seeds))), settings)
+    """The MAPE of each test subseries, for each arm and seed, and for repeating the last minute."""
+    minutes = scored_minutes(subseries, n_train, settings.n_inputs)
+    forecasts = forecast_arms(subseries, n_train, arms, settings, seeds)
+    return by_seed(minutes, {**forecasts, PERSISTENCE: minutes["last"]})
 
 
 def score_sizes(
-    subseries: Subseries, sizes: Sequence[int], settings: Settings, n_seeds: int
+    subseries: Subseries, sizes: Sequence[int], settings: Settings, seeds: Sequence[int]
 ) -> pd.DataFrame:
     """The MAPE for each training size and seed, on the subseries that no size trains on."""
-    scores = _score(subseries, list(product([IMBALANCED], sizes, range(n_seeds))), settings)
-    return scores[scores["subseries"] >= max(sizes)]
-
-
-def score_persistence(subseries: Subseries, n_train: int, n_inputs: int = 6) -> pd.Series:
-    """The MAPE of repeating the last minute, on the same windows."""
-    minutes = scored_minutes(subseries, n_train, n_inputs)
-    return by_subseries(minutes, {PERSISTENCE: minutes["last"]})[PERSISTENCE]
-
-
-def mean_over_seeds(scores: pd.DataFrame, by: str = "arm") -> pd.DataFrame:
-    """One row for each test subseries, and one column for each arm or training size."""
+    cases = list(product([IMBALANCED], sizes, seeds))
+    train_cases(subseries, cases, settings)  # all at once, so that no core waits between sizes
+    scores = {size: score_arms(subseries, size, [IMBALANCED], settings, seeds) for size in sizes}
     # A label depends on the training size, through the largest training minute.
-    index = ["subseries", "label"] if by == "arm" else ["subseries"]
-    return scores.pivot_table("mape", index, by)[scores[by].unique()]
+    scores = {size: table[IMBALANCED].droplevel("label") for size, table in scores.items()}
+    return pd.concat(scores, axis=1, names=["n_train"]).loc[max(sizes) :]

@@ -1,5 +1,6 @@
 """The torque paper's figures."""
 
+from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from textwrap import fill
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import SymmetricalLogLocator
 
 from tbmlib.notebook.style import (
     BLACK,
@@ -22,8 +24,9 @@ from tbmlib.notebook.style import (
     log_scale,
     subplots,
 )
+from tbmlib.stats import over_seeds, seed_means
 from tbmlib.torque.balancing import BALANCED, IMBALANCED
-from tbmlib.torque.experiment import PERSISTENCE
+from tbmlib.torque.experiment import MAIN_ARMS, PERSISTENCE
 from tbmlib.torque.subseries import N_LABELS, label_counts
 
 MAPE = "MAPE of a subseries (%)"
@@ -115,25 +118,55 @@ def _boxes(ax: Any, values: list[pd.Series], places: Any, colours: list[str], wi
     log_scale(ax.yaxis)
 
 
-def plot_training_sizes(mape: pd.DataFrame) -> Figure:
-    """Fig. 3: a column for each training size."""
-    figure, ax = subplots()
-    places = range(mape.shape[1])
-    _boxes(ax, [mape[size] for size in mape], places, [BLUE] * len(places), 0.45)
-    ax.plot(places, mape.median(), color=BLACK, label="medians")
-    ax.set(xlabel="Training subseries", xticks=places, xticklabels=mape.columns)
-    legend_above(figure, ax)
+def _changes(
+    ax: Any, scores: pd.DataFrame, tests: pd.DataFrame, reference: Hashable, colours: list[str]
+) -> None:
+    """Each arm's mean change from the reference, with its interval, and each seed's beside it."""
+    seeds = seed_means(scores) - scores[reference].mean(axis=None)
+    ax.axhline(0, color=BLACK, lw=0.8)
+    for place, (arm, own) in enumerate(seeds.items()):
+        own = own.dropna()
+        if len(own) > 1:
+            dots = {"color": GREY, "ms": 4, "alpha": 0.7, "label": "one seed"}
+            ax.plot(place + np.linspace(0.1, 0.22, len(own)), own, ".", **dots)
+        if arm != reference:
+            change, low, high = tests.loc[arm, ["change", "low", "high"]]
+            ax.vlines(place, low, high, BLACK, lw=1.5, label="95% interval")
+            ax.plot(place, change, "o", mfc=colours[place], mec=BLACK, ms=7)
+
+
+def _boxes_and_changes(
+    scores: pd.DataFrame, tests: pd.DataFrame, colours: list[str], names: list[str]
+) -> tuple[Figure, Any]:
+    """Boxes hide small gaps, since the ground moves all arms alike. Pairing takes that out."""
+    mape, places = over_seeds(scores), range(len(names))
+    [reference] = mape.columns.difference(tests.index)
+    size = max(7.5, 1.25 * len(names)), 6.2
+    figure, (top, bottom) = subplots(2, size=size, sharex=True, height_ratios=[3, 2])
+    _boxes(top, [mape[arm] for arm in mape], places, colours, 0.45)
+    _changes(bottom, scores, tests, reference, colours)
+    bottom.set(xticks=places, xticklabels=names, ylabel="Mean paired change\n(MAPE points)")
+    bottom.set_title(f'Less the MAPE of "{reference}" in the same subseries')
+    return figure, (top, bottom)
+
+
+def plot_training_sizes(scores: pd.DataFrame, tests: pd.DataFrame) -> Figure:
+    """Fig. 3: a column for each training size and seed, and the other sizes' tests against one."""
+    medians = over_seeds(scores).median()
+    figure, axes = _boxes_and_changes(scores, tests, [BLUE] * len(medians), list(medians.index))
+    axes[0].plot(medians.to_numpy(), color=BLACK, label="medians")
+    axes[1].set_xlabel("Training subseries")
+    legend_above(figure, *axes, columns=3)
     return figure
 
 
-def plot_methods(mape: pd.DataFrame) -> Figure:
-    """Figs 7 and 10: a column for each method."""
-    figure, ax = subplots(size=(max(7.5, 1.25 * mape.shape[1]), 4.2))
-    places = range(mape.shape[1])
-    _boxes(ax, [mape[name] for name in mape], places, [COLOURS.get(m, GREEN) for m in mape], 0.45)
-    names = [f"{fill(name, 11)}\nmean {mean:.2f}" for name, mean in mape.mean().items()]
-    ax.set(xticks=places, xticklabels=names)
-    legend_above(figure, ax)
+def plot_methods(scores: pd.DataFrame, tests: pd.DataFrame) -> Figure:
+    """Figs 7 and 10: a column for each method and seed, and the others' tests against one."""
+    means = over_seeds(scores).mean()
+    names = [f"{fill(name, 11)}\nmean {mean:.2f}" for name, mean in means.items()]
+    colours = [COLOURS.get(name, GREEN) for name in means.index]
+    figure, axes = _boxes_and_changes(scores, tests, colours, names)
+    legend_above(figure, *axes)
     return figure
 
 
@@ -202,21 +235,69 @@ def plot_balancing(before: np.ndarray, after: pd.DataFrame) -> Figure:
     return figure
 
 
+def _change_axis(ax: Any, label: str) -> None:
+    """Linear within a point of zero and logarithmic beyond, so that no change hides others."""
+    ax.set_yscale("symlog", linthresh=1, linscale=1)
+    ax.yaxis.set_major_locator(SymmetricalLogLocator(ax.yaxis.get_transform(), subs=[1, 3]))
+    ax.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "−"))
+    ax.axhline(0, color=BLACK, lw=0.8)
+    ax.set_ylabel(f"{label}\n(MAPE points)")
+
+
 def plot_by_subseries(mape: pd.DataFrame) -> Figure:
-    """Fig. 8: both arms along the drive, and their difference."""
-    figure, (top, bottom) = subplots(2, size=(8, 5), sharex=True, height_ratios=[3, 2])
+    """Fig. 8: each arm along the drive, in its own panel, and their difference."""
+    figure, (*tops, bottom) = subplots(3, size=(8, 6.2), sharex=True, height_ratios=[2, 2, 3])
     place = mape.index.get_level_values("subseries")
-    for arm in (IMBALANCED, BALANCED):
-        top.plot(place, mape[arm], color=COLOURS[arm], lw=0.9, label=arm)
-    log_scale(top.yaxis)
-    top.set_ylabel(MAPE)
+    tops[1].sharey(tops[0])
+    for ax, arm in zip(tops, MAIN_ARMS, strict=True):
+        ax.plot(place, mape[arm], color=COLOURS[arm], lw=0.9)
+        ax.set_ylabel(f"{arm}\n(MAPE, %)")
+        log_scale(ax.yaxis)
     change = mape[BALANCED] - mape[IMBALANCED]
     for side, fill_colour, label in ((change < 0, GREEN, "better"), (change > 0, RED, "worse")):
         bottom.vlines(
             place[side], 0, change[side], fill_colour, lw=1, label=f"balancing is {label}"
         )
-    bottom.set(xlabel="Subseries, in drive order", ylabel="Balanced − imbalanced\n(MAPE points)")
-    legend_above(figure, top, bottom)
+    _change_axis(bottom, "Balanced − imbalanced")
+    bottom.set_xlabel("Subseries, in drive order")
+    legend_above(figure, bottom)
+    return figure
+
+
+def plot_change_by_level(tunnels: Mapping[str, tuple[np.ndarray, pd.DataFrame]]) -> Figure:
+    """For each tunnel: its training subseries' levels, and its test ones' `level` and `change`."""
+    size = 8 if len(tunnels) > 1 else 6, 5
+    shared = {"sharex": "col", "sharey": "row", "height_ratios": [3, 1], "squeeze": False}
+    figure, axes = subplots(2, len(tunnels), size=size, **shared)
+    for (top, bottom), (name, (seen, test)) in zip(axes.T, tunnels.items(), strict=True):
+        top.axvspan(seen.min(), seen.max(), color=SKY, alpha=0.2, lw=0, label="training range")
+        top.plot(test["level"], test["change"], ".", color=ORANGE, label="a test subseries")
+        top.set_title(name)
+        bottom.hist(seen, np.linspace(0, 1, 2 * N_LABELS + 1), color=BLUE)
+        bottom.set_xlabel("Mean torque of a subseries\n(share of the largest training minute)")
+        _change_axis(top, "Balanced − imbalanced")
+        top.label_outer()
+    axes[1, 0].set_ylabel("Training\nsubseries")
+    legend_above(figure, axes[0, 0])
+    return figure
+
+
+def plot_changes(tests: pd.DataFrame) -> Figure:
+    """`change`, `low` and `high` for each part of the test stretch, and in it for each arm."""
+    parts = tests.groupby(level=0, sort=False)
+    figure, axes = subplots(1, len(parts), size=(9, 3.8), sharey=True, squeeze=False)
+    for ax, (part, rows) in zip(axes.flat, parts, strict=True):
+        arms = list(rows.index.get_level_values(1))
+        ax.axvline(0, color=BLACK, lw=0.8)
+        ax.hlines(arms, rows["low"], rows["high"], BLACK, lw=1.5, label="95% interval")
+        faces = [COLOURS.get(arm, GREEN) for arm in arms]
+        ax.scatter(rows["change"], arms, 45, faces, edgecolors=BLACK, zorder=3)
+        ax.set_title(f"{part}\n({rows['pairs'].iloc[0]:.0f} subseries)")
+    axes[0, 0].invert_yaxis()
+    figure.supxlabel(
+        "Change from the imbalanced network (MAPE points; each panel has its own scale)"
+    )
+    legend_above(figure, axes[0, 0])
     return figure
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tbmlib.stats import over_seeds
 from tbmlib.torque.subseries import Subseries, make_windows, pseudo_labels, split_subseries
 
 
@@ -36,12 +37,21 @@ def scored_minutes(subseries: Subseries, n_train: int, n_inputs: int = 6) -> pd.
     return pd.DataFrame(columns, pd.DatetimeIndex(windows.minute.astype("M8[s]"), name="time"))
 
 
-def by_subseries(minutes: pd.DataFrame, forecasts: Mapping[str, ArrayLike]) -> pd.DataFrame:
-    """Each model's MAPE in each subseries. One with a row for each seed gets their mean error."""
+def by_seed(minutes: pd.DataFrame, forecasts: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """The MAPE in each subseries, with a column for each model and each row of its forecasts.
+
+    Those rows are its seeds, which are counted here from 0.
+    """
     actual = minutes["torque"].to_numpy()
     errors = {
-        name: percentage_errors(actual, np.atleast_2d(forecast)).mean(axis=0)
-        for name, forecast in forecasts.items()
+        (name, seed): percentage_errors(actual, forecast)
+        for name, rows in forecasts.items()
+        for seed, forecast in enumerate(np.atleast_2d(rows))
     }
-    groups = [minutes["subseries"], minutes["label"]]
-    return pd.DataFrame(errors, minutes.index).groupby(groups).mean()
+    table = pd.DataFrame(errors, minutes.index).rename_axis(columns=["arm", "seed"])
+    return table.groupby([minutes["subseries"], minutes["label"]]).mean()
+
+
+def by_subseries(minutes: pd.DataFrame, forecasts: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """Each model's MAPE in each subseries. One with a row for each seed gets their mean error."""
+    return over_seeds(by_seed(minutes, forecasts)).rename_axis(columns=None)

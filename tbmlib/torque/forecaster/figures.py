@@ -21,13 +21,16 @@ from tbmlib.torque.forecaster.model import OURS
 COLOURS = {"LSTM, imbalanced": BLUE, "LSTM, balanced": ORANGE, PERSISTENCE: GREY, OURS: GREEN}
 
 
-def plot_leaderboard(mape: pd.Series) -> Figure:
-    """Mean MAPE by model, with the last minute as the line to beat."""
+def plot_leaderboard(mape: pd.Series, changes: pd.DataFrame) -> Figure:
+    """Mean MAPE by model, and the `low` and `high` of its paired change from the last minute."""
     figure, ax = subplots(size=(7.5, 1.3 + 0.33 * len(mape)))
-    bars = ax.barh(mape.index, mape, color=[COLOURS.get(name, "#C8C8C8") for name in mape.index])
-    ax.bar_label(bars, fmt="%.2f", padding=4, bbox={"fc": "white", "ec": "none", "pad": 1})
-    ax.axvline(mape[PERSISTENCE], color=BLACK, ls="--", lw=1, label="repeating the last minute")
-    ax.set(xlabel="Mean MAPE over the test subseries (%)", xmargin=0.1)
+    bounds = mape[PERSISTENCE] + changes.reindex(mape.index)
+    ax.hlines(mape.index, bounds["low"], bounds["high"], BLACK, label="95% interval of the gap")
+    faces = [COLOURS.get(name, "white") for name in mape.index]
+    ax.scatter(mape, mape.index, 45, faces, edgecolors=BLACK, zorder=3)
+    ax.axvline(mape[PERSISTENCE], color=GREY, ls="--", lw=1, label="repeating the last minute")
+    ax.secondary_yaxis("right").set_yticks(range(len(mape)), mape.map("{:.2f}".format))
+    ax.set_xlabel("Mean MAPE over the test subseries (%)")
     ax.invert_yaxis()
     legend_above(figure, ax)
     return figure
