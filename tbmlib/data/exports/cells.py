@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbmlib.data.classes import class_key
-from tbmlib.data.exports.account import Table
 from tbmlib.data.exports.header import BLANKS
 from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.rows import Table
 
 # A mark is a decimal one for certain unless it could be separating thousands, as in 1,234.
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"

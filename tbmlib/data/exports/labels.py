@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.data.classes import class_key
-from tbmlib.data.exports.account import Account, Options, Table
+from tbmlib.data.exports.account import Account, Options
 from tbmlib.data.exports.header import Job
+from tbmlib.data.exports.rows import Table
 from tbmlib.data.exports.table import Source, read_table
 
 ENDS = ("from", "to", "from_ring", "to_ring", "from_chainage", "to_chainage")

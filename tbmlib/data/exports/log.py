@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Options, Table
+from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.physics import check_readings
+from tbmlib.data.exports.rows import Table
 from tbmlib.data.exports.table import Source, read_table
 from tbmlib.data.mechanics import CHANNELS, is_boring
 

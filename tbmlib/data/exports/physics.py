@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Table
 from tbmlib.data.exports.names import COLUMNS, units_of
+from tbmlib.data.exports.rows import Table
 
 # What loggers write for a lost signal: nines, and the ends of 8, 16 and 32 bits, perhaps scaled.
 _NINES = [999, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Options, Table
+from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.labels import label_rings
 from tbmlib.data.exports.names import COLUMNS
 from tbmlib.data.exports.physics import MOVING, check_readings
+from tbmlib.data.exports.rows import Table
 from tbmlib.data.exports.table import Source, read_table
 from tbmlib.data.mechanics import FEATURE_UNITS, SENSORS, ring_features
 

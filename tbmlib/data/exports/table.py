@@ -15,11 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbmlib.data.exports import names
-from tbmlib.data.exports.account import Account, Options, Table
+from tbmlib.data.exports.account import Account, Options
 from tbmlib.data.exports.cells import read_labels, read_numbers
 from tbmlib.data.exports.files import File, Paths, unpack
 from tbmlib.data.exports.header import BLANKS, Head, Headers, Job, Plan, is_datum, mostly_data
 from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.rows import Table
 from tbmlib.data.exports.sheets import Sheet, frame_sheet, open_sheets
 from tbmlib.data.exports.times import read_times
 

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tbmlib.data.exports.account import Options, Table
+from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.cells import distinct, typed
+from tbmlib.data.exports.rows import Table
 
 DAY = 86400
 SPREADSHEET_1970 = 25569  # spreadsheets count days from 1900
