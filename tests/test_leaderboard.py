@@ -306,6 +306,23 @@ def test_a_result_goes_stale_with_its_code(minutes, tmp_path):
     assert stored.read_results([path], [minutes]) == ([], ["Ours"])
 
 
+def test_shuffled_splits_count_on_from_their_seed(rings):
+    longer = GroundTask("from 0", rings, "shuffled", n_splits=4)
+    later = GroundTask("from 2", rings, "shuffled", n_splits=2, seed=2)
+    first = GroundTask("first two", rings, "shuffled", n_splits=2)
+    together = answers({"Bayes": GaussianNB()}, [longer, later, first]).groupby("task")
+    expected = together.get_group("from 0").query("fold >= 2")[["row", "brier"]]
+    np.testing.assert_array_equal(together.get_group("from 2")[["row", "brier"]], expected)
+
+
+def test_the_seed_reaches_every_entrant_that_draws(log, rings):
+    chosen = [ForecastTask("torque", log[: len(log) // 3]), GroundTask("ground", rings[:300])]
+    runs = (standings(chosen, effort=1, epochs=1, n_trees=3, seed=seed)[0] for seed in (0, 1))
+    one, other = (rows.groupby("model")[["error", "brier"]].sum().sum(axis=1) for rows in runs)
+    drawing = {*entrants.paper_lstms(), *entrants.OURS.values(), entrants.PAPER, "Extra trees"}
+    assert set(one.index[one != other]) == drawing
+
+
 def test_the_lstms_are_the_papers_own_fits(log, empty_cache):
     subseries, settings = subseries_of(log), Settings(layers=1, neurons=2, epochs=1)
     minutes = scored_minutes(subseries, 20).index

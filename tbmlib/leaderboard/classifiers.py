@@ -14,13 +14,13 @@ from tbmlib.ground.components import fit_components
 class PaperPipeline:
     """The ground paper's method, untuned: principal components, and then CatBoost."""
 
-    def __init__(self, n_trees: int = 300, n_components: int = 5) -> None:
-        self.n_trees, self.n_components = n_trees, n_components
+    def __init__(self, n_trees: int = 300, n_components: int = 5, seed: int = 0) -> None:
+        self.n_trees, self.n_components, self.seed = n_trees, n_components, seed
 
     def fit(self, X: pd.DataFrame, y: pd.Series) -> Self:
         self.classes_, numbers = np.unique(y, return_inverse=True)
         self.components_ = fit_components(X, self.n_components)
-        trees = catboost(0, iterations=self.n_trees, depth=5)
+        trees = catboost(self.seed, iterations=self.n_trees, depth=5)
         self.trees_ = trees.fit(self.components_.transform(X), numbers)
         return self
 
@@ -32,7 +32,10 @@ class PaperPipeline:
 
 
 class XGBoost:
-    """XGBoost at its defaults, in a process of its own, where it cannot meet torch."""
+    """XGBoost at its defaults, in a process of its own, where it cannot meet torch.
+
+    Those defaults sample neither rings nor features, so it needs no seed.
+    """
 
     def __init__(self, n_trees: int = 100) -> None:
         self.n_trees = n_trees

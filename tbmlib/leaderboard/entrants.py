@@ -22,27 +22,27 @@ OURS = {"forecast": "TorqueForecaster", "ground": "GroundClassifier"}
 BASELINES = {"forecast": PERSISTENCE, "ground": COPY}
 
 
-def forecasters(effort: int = 100) -> dict[str, Any]:
+def forecasters(effort: int = 100, seed: int = 0) -> dict[str, Any]:
     return {
         PERSISTENCE: LastSeconds(60),
         LAST_30: LastSeconds(30),
         LINE: RobustLine(),
         "ARIMA(1,1,1)": Arima(),
-        OURS["forecast"]: TorqueForecaster(effort=effort, threads=1),
+        OURS["forecast"]: TorqueForecaster(effort=effort, seed=seed, threads=1),
     }
 
 
-def paper_lstms(epochs: int = 400) -> dict[str, Any]:
+def paper_lstms(epochs: int = 400, seed: int = 0) -> dict[str, Any]:
     arms = IMBALANCED, BALANCED
-    return {f"LSTM, {arm.lower()}": PaperLSTM(arm, Settings(epochs=epochs)) for arm in arms}
+    return {f"LSTM, {arm.lower()}": PaperLSTM(arm, Settings(epochs=epochs), seed) for arm in arms}
 
 
-def classifiers(n_trees: int = 300) -> dict[str, Any]:
+def classifiers(n_trees: int = 300, seed: int = 0) -> dict[str, Any]:
     return {
         MAJORITY: DummyClassifier(),  # whose probabilities are the classes' shares so far
         COPY: LastLabel(),
-        PAPER: PaperPipeline(n_trees),
+        PAPER: PaperPipeline(n_trees, seed=seed),
         "XGBoost": XGBoost(min(n_trees, 100)),
-        "Extra trees": ExtraTreesClassifier(n_trees, min_samples_leaf=2),
-        OURS["ground"]: GroundClassifier(n_trees),
+        "Extra trees": ExtraTreesClassifier(n_trees, min_samples_leaf=2, random_state=seed),
+        OURS["ground"]: GroundClassifier(n_trees, seed),
     }

@@ -111,7 +111,7 @@ def _fits(task: Task) -> Any:
     if isinstance(task, ForecastTask):
         return id(task)
     blank = max(task.delay or 0, DELAY)
-    return id(task.rings), task.split, blank, task.block, task.n_splits, task.every
+    return id(task.rings), task.split, blank, task.block, task.n_splits, task.every, task.seed
 
 
 def _delays(task: Task, tasks: Sequence[Task], model: Any, cached: bool) -> list[int | None]:

@@ -10,6 +10,8 @@ from tbmlib.leaderboard.latex import heading
 from tbmlib.leaderboard.scores import HEADLINES, METRICS
 from tbmlib.notebook.style import BLUE, GREY, ORANGE, subplots
 
+BARS = "(bars: 95% interval)"
+
 
 def _dots(ax: Any, rows: pd.DataFrame, order: list[str], kind: str, yours: str | None) -> None:
     colours = {OURS[kind]: BLUE, yours: ORANGE}
@@ -37,7 +39,7 @@ def plot_tasks(scores: pd.DataFrame, kind: str, yours: str | None = None) -> Fig
         _dots(ax, of_task, order, kind, yours)
         ax.set_title(": ".join(map(heading, task.rsplit("/", 1))))
     figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
-    figure.supxlabel(f"{METRICS[HEADLINES[kind]]}: lower is better")
+    figure.supxlabel(f"{METRICS[HEADLINES[kind]]}: lower is better {BARS}")
     return figure
 
 
@@ -60,6 +62,6 @@ def plot_rank(rank: pd.DataFrame) -> Figure:
         ax.grid(False, axis="y")
         ax.set(
             title=f"{heading(kind)} tasks",
-            xlabel=f"{METRICS[HEADLINES[kind]]}, geometric mean over the tasks",
+            xlabel=f"{METRICS[HEADLINES[kind]]}, geometric mean over the tasks {BARS}",
         )
     return figure

@@ -17,8 +17,8 @@ from tbmlib.torque.training import Settings, forecast, train_lstm
 class PaperLSTM:
     """Learns from steady boring, as the paper does. A young run repeats its first minute."""
 
-    def __init__(self, arm: str, settings: Settings) -> None:
-        self.arm, self.settings = arm, settings
+    def __init__(self, arm: str, settings: Settings, seed: int = 0) -> None:
+        self.arm, self.settings, self.seed = arm, settings, seed
 
     def fit(self, log: pd.DataFrame, target: str = "torque") -> Self:
         means = minute_means(log)[target].dropna()
@@ -27,9 +27,9 @@ class PaperLSTM:
         train = cut_subseries(steady_minutes(means))
         self.target_, self.unit_ = target, float(train.torque.max())
         train = train.with_torque(train.torque / self.unit_)
-        windows = training_windows(train, self.arm, self.settings.n_inputs, 0)
+        windows = training_windows(train, self.arm, self.settings.n_inputs, self.seed)
         # On the slurry log this is the very fit that notebook 15 makes with its first seed.
-        job = partial(train_lstm, *windows, self.settings, 0)
+        job = partial(train_lstm, *windows, self.settings, self.seed)
         self.seconds_saved_, self.training_ = seconds_saved(job), cached(job)
         return self
 

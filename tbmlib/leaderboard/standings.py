@@ -17,13 +17,18 @@ def standings(
     effort: int = 100,
     epochs: int = 400,
     n_trees: int = 300,
+    seed: int = 0,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of `answers`, and the models whose stored results are out of date and left out."""
+    """The rows of `answers`, and the models whose stored results are out of date and left out.
+
+    `seed` is our entrants'. The user's models and the stored results keep their own.
+    """
     logs = [task for task in tasks if isinstance(task, ForecastTask)]
+    rings = [task for task in tasks if isinstance(task, GroundTask)]
     groups: list[tuple[dict[str, Any], Sequence[Task]]] = [
-        (entrants.forecasters(effort), logs),
-        (entrants.paper_lstms(epochs), [task for task in logs if _suits_the_paper(task)]),
-        (entrants.classifiers(n_trees), [task for task in tasks if isinstance(task, GroundTask)]),
+        (entrants.forecasters(effort, seed), logs),
+        (entrants.paper_lstms(epochs, seed), [task for task in logs if _suits_the_paper(task)]),
+        (entrants.classifiers(n_trees, seed), rings),
     ]
     names = [name for models, _ in groups for name in models]
     if taken := set(yours or {}) & {*names, entrants.CHRONOS}:

@@ -88,8 +88,9 @@ class GroundTask:
     split: str = "forward"
     delay: int | None = None
     block: int = 40  # rings that the bootstrap draws together, and in a stretch of "blocked"
-    n_splits: int = 20  # of "shuffled", with seeds from 0
+    n_splits: int = 20  # of "shuffled"
     every: int = 1  # only every so-manyth ring's label is there to learn from
+    seed: int = 0  # of the first shuffled split; the others count on from it
 
     def __post_init__(self) -> None:
         if self.split not in SPLITS:
@@ -137,7 +138,7 @@ class GroundTask:
         table = self.table
         if self.split == "shuffled":
             labelled = table.dropna(subset="ground")
-            tests = (split_rings(labelled, seed)[1] for seed in range(self.n_splits))
+            tests = (split_rings(labelled, self.seed + n)[1] for n in range(self.n_splits))
             return [table.index.isin(test.index) for test in tests]
         if self.split == "blocked":  # stretches are shorter only where there are too few rings
             part = np.arange(len(table)) // max(min(self.block, len(table) // 10), 1) % 5

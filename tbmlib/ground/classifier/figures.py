@@ -122,14 +122,16 @@ def plot_lateness(changes: pd.DataFrame, most: int = 15) -> Figure:
     return figure
 
 
-def plot_labelled_share(accuracy: pd.DataFrame) -> Figure:
+def plot_labelled_share(scores: pd.DataFrame) -> Figure:
+    """Each model's `accuracy`, `low` and `high`, against the per cent of labels in the index."""
     figure, ax = subplots(size=(7.5, 3.4))
-    for name in accuracy:
-        ax.plot(accuracy.index, accuracy[name], "o-", color=COLOURS.get(name, GREY), label=name)
-    ax.set(
-        xlabel="Training rings that keep their label (%)", ylabel="Blocked accuracy", xscale="log"
-    )
-    ax.set_xticks(accuracy.index, [f"{share:.3g}" for share in accuracy.index])
+    for n, (name, rows) in enumerate(scores.groupby("model", sort=False)):
+        x, shade = rows.index * 1.05 ** (n - 1), COLOURS.get(name, GREY)  # so that no bar hides
+        ax.vlines(x, rows["low"], rows["high"], shade, lw=1)
+        ax.plot(x, rows["accuracy"], "o-", color=shade, label=name)
+    ax.set_xlabel(f"Training rings that keep their label, in per cent (bars: {INTERVAL})")
+    ax.set(ylabel="Blocked accuracy", xscale="log")
+    ax.set_xticks(scores.index.unique(), [f"{share:.3g}" for share in scores.index.unique()])
     ax.minorticks_off()
     legend_above(figure, ax)
     return figure
@@ -151,14 +153,16 @@ def plot_losses(table: pd.DataFrame, noise: float) -> Figure:
     return figure
 
 
-def plot_precision_recall(answers: pd.DataFrame) -> Figure:
-    """For the second of two classes."""
+def plot_precision_recall(answers: pd.DataFrame, scores: pd.DataFrame) -> Figure:
+    """For the second of two classes, with each curve's area and its interval in the key."""
     from sklearn.metrics import precision_recall_curve
 
-    figure, ax = subplots(size=(7.5, 3.8))
+    figure, ax = subplots(size=(7.5, 4))
+    areas = scores[scores["metric"] == "average_precision"].set_index("model")
     for name, rows in answers.groupby("model", sort=False):
         precision, recall, _ = precision_recall_curve(rows["truth"], rows["p1"])
-        ax.plot(recall[:-1], precision[:-1], color=COLOURS.get(name, GREY), label=name)
+        area = "area {value:.2f} ({low:.2f} to {high:.2f})".format(**areas.loc[name])
+        ax.plot(recall[:-1], precision[:-1], color=COLOURS.get(name, GREY), label=f"{name}\n{area}")
     ax.axhline(answers["truth"].mean(), color=BLACK, ls="--", lw=1, label="guessing")
     ax.set(
         xlabel="Share of collapse cycles found",
