@@ -33,8 +33,7 @@ def plot_tasks(scores: pd.DataFrame, kind: str, yours: str | None = None) -> Fig
     sites = rows["task"].str.rpartition("/")[0]
     shape = sites.nunique(), rows["task"].nunique() // sites.nunique()
     size = 9, 0.4 + shape[0] * (0.7 + 0.22 * len(order))
-    same_scale = "row" if kind == "ground" else False
-    figure, axes = subplots(*shape, size, sharex=same_scale, sharey=True, squeeze=False)
+    figure, axes = subplots(*shape, size, sharex="row", sharey=True, squeeze=False)
     for ax, (task, of_task) in zip(axes.flat, rows.groupby("task", sort=False), strict=True):
         _dots(ax, of_task, order, kind, yours)
         ax.set_title(": ".join(map(heading, task.rsplit("/", 1))))
