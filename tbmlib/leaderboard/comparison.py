@@ -46,17 +46,21 @@ def short_tasks(task: ForecastTask, hours: int = 9, most: int = 4) -> list[Forec
     return [ForecastTask(f"Excerpt {n}", task.log[a:b]) for n, (a, b) in enumerate(bounds, 1)]
 
 
-def ablation(task: ForecastTask, effort: int) -> dict[str, pd.DataFrame]:
+def ablation(task: ForecastTask, effort: int, seed: int = 0) -> dict[str, pd.DataFrame]:
     """The next minute's forecasts with one source of information, then two, up to all but one."""
     sources = (SOURCES[:count] for count in range(1, len(SOURCES)))
-    jobs = [partial(_forecasts, task.log, task.start, some, effort, [1]) for some in sources]
+    jobs = [partial(_forecasts, task.log, task.start, some, effort, seed, [1]) for some in sources]
     tables = (each[1].loc[task.scored.index] for each in run_jobs(jobs, "Forecasters"))
     return dict(zip(STEPS, tables, strict=True))
 
 
-def score_horizons(task: ForecastTask, steady: pd.DataFrame, effort: int) -> pd.DataFrame:
+def score_horizons(
+    task: ForecastTask, steady: pd.DataFrame, effort: int, seed: int = 0
+) -> pd.DataFrame:
     """MAPE and coverage by horizon, on the `steady` minutes and on all boring minutes between."""
-    forecasts = cached(partial(_forecasts, task.log, task.start, SOURCES, effort, list(HORIZONS)))
+    forecasts = cached(
+        partial(_forecasts, task.log, task.start, SOURCES, effort, seed, list(HORIZONS))
+    )
     means, rows = minute_means(task.log)["torque"], {}
     boring = means[steady.index[0] : steady.index[-1]].to_frame().assign(subseries=0, label=0)
     for name, minutes in {"Steady minutes": steady, "All boring minutes": boring}.items():
@@ -70,7 +74,12 @@ def score_horizons(task: ForecastTask, steady: pd.DataFrame, effort: int) -> pd.
 
 
 def _forecasts(
-    log: pd.DataFrame, cut: pd.Timestamp, sources: Sequence[str], effort: int, horizons: list[int]
+    log: pd.DataFrame,
+    cut: pd.Timestamp,
+    sources: Sequence[str],
+    effort: int,
+    seed: int,
+    horizons: list[int],
 ) -> dict[int, pd.DataFrame]:
-    forecaster = TorqueForecaster(sources, effort, threads=1).fit(log[log.index < cut])
+    forecaster = TorqueForecaster(sources, effort, seed, threads=1).fit(log[log.index < cut])
     return {h: table.loc[cut:] for h, table in forecaster.predict_each(log, horizons).items()}
