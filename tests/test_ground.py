@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, binomtest
 from sklearn import metrics as sk
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tbmlib.ground import metrics, perturbation, tuning
+from tbmlib.ground import metrics, perturbation, splits, tuning
 from tbmlib.ground.boosting import Candidate, catboost, fit_candidate
-from tbmlib.ground.borders import compare_borders
 from tbmlib.ground.components import Part, prepare, split_rings
 from tbmlib.ground.models import first_tree, fit_models
 from tbmlib.ground.tuning import Search, best_trials, tune
@@ -128,12 +128,82 @@ def test_a_trial_is_pruned_only_if_it_is_left_before_its_last_fold(parts):
     assert [trial["pruned"] for trial in objective.trials] == [False, True, False]
 
 
-def test_borders_are_compared_on_the_test_rings(rings):
-    candidate, (train, test) = Candidate(5, 3, 0.3), prepare(rings, seed=1)
-    accuracy = compare_borders(rings, {"one": candidate}, [2, 254], n_splits=2)
-    for count in (2, 254):
-        model = fit_candidate(train.components, train.truth, candidate, count, 1)
-        assert accuracy[count][1] == model.score(test.components, test.truth)
+def test_each_split_has_its_own_seed_and_the_settings_of_the_first(rings):
+    search = replace(SMALL, trials=3, seed=7)
+    settings = tuning.best_candidates(tune(prepare(rings, 7)[0], search, ["NGOpt"]))["NGOpt"]
+    train, test = prepare(rings, 8)
+    for borders in (None, 2):
+        fits = splits.fit_splits(rings, search, 2, names=["NGOpt-CatBoost"], borders=borders)
+        assert [fit.split for fit in fits] == [7, 8]
+        np.testing.assert_array_equal(fits[1].test.rows, test.rows)
+        expected = catboost(8, border_count=borders or 32, **settings._asdict())
+        np.testing.assert_array_equal(
+            fits[1].model.predict_proba(test.components),
+            expected.fit(train.components, train.truth).predict_proba(test.components),
+        )
+
+
+def test_no_model_is_fitted_twice(rings, parts, empty_cache):
+    search, names = replace(SMALL, trials=2), ["NGOpt-CatBoost", "DT"]
+    fit_models(parts[0], search, names)
+    splits.fit_splits(rings, search, 3, names=names)
+    splits.fit_splits(rings, search, 2, names=names[:1], borders=search.borders)
+    assert len(list(empty_cache.glob("fit_*/*.pkl"))) == 3 * len(names)
+
+
+@pytest.mark.parametrize("classes", [3, 2])
+def test_the_scores_of_each_split_agree_with_scikit_learn(rings, classes):
+    rings = rings[rings["ground"].cat.codes < classes]
+    rings = rings.assign(ground=rings["ground"].cat.remove_unused_categories())
+    scores = splits.split_scores(splits.fit_splits(rings, SMALL, 2, names=["RF", "DT"]))
+    assert [*scores.reset_index()] == ["split", "model", "ground", *metrics.METRICS, "auc"]
+    assert len(scores) == 2 * 2 * (classes + 1)
+    train, test = prepare(rings, 1)
+    forest = RandomForestClassifier(random_state=1).fit(train.components, train.truth)
+    called, proba = forest.predict(test.components), forest.predict_proba(test.components)
+    areas = sk.roc_auc_score(np.eye(classes)[test.truth], proba, average=None)
+    by_class = np.array([*sk.precision_recall_fscore_support(test.truth, called)[:2], areas]).T
+    ours = scores.loc[1].loc["RF"].drop(columns="accuracy")
+    np.testing.assert_allclose(ours.loc[[*test.classes]], by_class)
+    np.testing.assert_allclose(ours.loc["overall"], by_class.mean(axis=0))
+    assert splits.accuracies(scores)["RF"][1] == sk.accuracy_score(test.truth, called)
+
+
+def test_the_stability_of_each_split_at_a_known_boundary():
+    # The boundary is at 1, so the draws of a ring at z are spread evenly round 10 (z - 1) in logit.
+    model = LogisticRegression().fit([[0.0], [2.0]], [0, 1])
+    model.coef_[:], model.intercept_[:] = 10, -10
+    part = Part(np.array([[1.05], [2.0], [0.0]]), np.array([1, 1, 0]), ("a", "b"), np.arange(3))
+    fits = [splits.Fit(seed, "line", model, part) for seed in (4, 5)]
+    table = splits.split_stability(fits, [0.2, 0.1], draws=40_000)
+    columns = ["split", "amplitude", "ground", "sd", "piw95", "flip_rate", "brier_shift"]
+    assert [*table.reset_index()] == columns
+    assert table["sd"][4, 0.1, "b"] != table["sd"][5, 0.1, "b"]
+    np.testing.assert_allclose(table.xs("a", level="ground"), 0, atol=1e-6)
+    for size in (0.1, 0.2):
+        row, reach = table.loc[5, size, "b"], 10.5 * size
+        assert row["flip_rate"] == pytest.approx((reach - 0.5) / (2 * reach) / 2, abs=0.005)
+        mean = np.log((1 + np.exp(0.5 + reach)) / (1 + np.exp(0.5 - reach))) / (2 * reach)
+        shift = (1 - mean) ** 2 - (1 / (1 + np.exp(0.5))) ** 2
+        assert row["brier_shift"] == pytest.approx(shift / 2, abs=0.001)
+
+
+def test_a_mean_over_splits_worked_on_paper():
+    values = pd.DataFrame({"b": [1, 2, 3, 6], "a": [5, 5, 5, 5]})
+    reach = 3.1824 * np.sqrt(14 / 3 * (1 / 4 + 1 / 4))  # Student's t, three degrees of freedom
+    expected = [[3, 3 - reach, 3 + reach, np.sqrt(14 / 3)], [5, 5, 5, 0]]
+    np.testing.assert_allclose(splits.over_splits(values), expected, atol=1e-3)
+    alone = splits.over_splits(values[:1]).loc["b"]
+    assert splits.with_interval(alone, ".1f") == "1.0 (one split, no interval)"
+
+
+def test_each_reliability_bin_has_wilsons_interval():
+    first = np.repeat([0.25, 0.95], [8, 5])
+    truth = np.repeat([0, 1, 0], [3, 5, 5])
+    curves = metrics.reliability_by_class(np.column_stack([first, 1 - first]), truth, ["a", "b"])
+    counts = [(3, 8), (5, 5), (0, 5), (5, 8)]
+    expected = [binomtest(*count).proportion_ci(method="wilson") for count in counts]
+    np.testing.assert_allclose(curves[["low", "high"]], expected, atol=1e-9)
 
 
 def test_a_pruned_trial_is_never_chosen():

@@ -65,7 +65,10 @@ def plot_amplitudes(means: pd.DataFrame) -> Figure:
 
 
 def plot_reliability(curves: Mapping[str, pd.DataFrame]) -> Figure:
-    """A panel for each class, and a curve for each named set of probabilities."""
+    """A panel for each class, and a curve for each named set of probabilities.
+
+    A bin's interval runs from `low` to `high`.
+    """
     classes = next(iter(curves.values()))["ground"].unique()
     figure, axes = subplots(1, len(classes), size=(9.5, 3.8), sharey=True, squeeze=False)
     for ax, name in zip(axes.flat, classes, strict=True):
@@ -74,9 +77,10 @@ def plot_reliability(curves: Mapping[str, pd.DataFrame]) -> Figure:
             bins = table[table["ground"] == name]
             points = bins["probability"], bins["frequency"]
             ax.plot(*points, color=shade, lw=1, label=label)
+            ax.vlines(points[0], bins["low"], bins["high"], shade, lw=2.5, alpha=0.3)
             ax.scatter(*points, 8 * np.sqrt(bins["rings"]), shade, alpha=0.7, clip_on=False)
         ax.set(title=name, xlabel="Predicted probability")
-    axes[0, 0].set_ylabel("Observed frequency")
+    axes[0, 0].set_ylabel("Observed frequency, with 95% interval")
     legend_above(figure, *axes.flat)
     return figure
 

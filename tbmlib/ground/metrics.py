@@ -133,8 +133,13 @@ def calibration_by_class(
 def reliability_by_class(
     probabilities: np.ndarray, truth: np.ndarray, classes: Sequence[str], bins: int = 10
 ) -> pd.DataFrame:
-    """The reliability curve of each class against the rest."""
-    return pd.concat(
+    """The reliability curve of each class against the rest, with Wilson's 95% interval per bin."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    curves = pd.concat(
         reliability(probabilities[:, k], truth == k, bins).assign(ground=name)
         for k, name in enumerate(classes)
     )
+    rings = curves["rings"].to_numpy()
+    low, high = proportion_confint(curves["frequency"].to_numpy() * rings, rings, method="wilson")
+    return curves.assign(low=low, high=high)
