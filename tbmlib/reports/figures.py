@@ -94,8 +94,10 @@ def plot_ring_times(rings: pd.DataFrame, columns: Mapping[str, str]) -> Figure:
     rings = rings.reset_index(drop=True)
     size = 4 if len(rings) < 200 else 1.5
     for column, label in columns.items():
-        shade = BLUE if column == "boring_hours" else GREY
-        ax.plot(rings[column].where(rings[column] > 0.1), "o", ms=size, color=shade, label=label)
+        # A ring with no stop has both at one place, so the grey one is a hoop around the blue.
+        hoop = {"color": GREY, "mfc": "none", "ms": 1.7 * size, "mew": size / 5}
+        mark = {"color": BLUE, "ms": size} if column == "boring_hours" else hoop
+        ax.plot(rings[column].where(rings[column] > 0.1), "o", label=label, **mark)
     ax.set(yscale="log", ylabel="Hours")
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set(major_formatter="{x:g}", minor_formatter="")
