@@ -316,7 +316,8 @@ def test_shuffled_splits_count_on_from_their_seed(rings):
 
 
 def test_the_seed_reaches_every_entrant_that_draws(log, rings):
-    chosen = [ForecastTask("torque", log[: len(log) // 3]), GroundTask("ground", rings[:300])]
+    one_fit = GroundTask("ground", rings[:300], "shuffled", n_splits=1)
+    chosen = [ForecastTask("torque", log[: len(log) // 3]), one_fit]
     runs = (standings(chosen, effort=1, epochs=1, n_trees=3, seed=seed)[0] for seed in (0, 1))
     one, other = (rows.groupby("model")[["error", "brier"]].sum().sum(axis=1) for rows in runs)
     drawing = {*entrants.paper_lstms(), *entrants.OURS.values(), entrants.PAPER, "Extra trees"}

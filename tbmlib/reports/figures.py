@@ -95,7 +95,7 @@ def plot_ring_times(rings: pd.DataFrame, columns: Mapping[str, str]) -> Figure:
     size = 4 if len(rings) < 200 else 1.5
     for column, label in columns.items():
         # A ring with no stop has both at one place, so the grey one is a hoop around the blue.
-        hoop = {"color": GREY, "mfc": "none", "ms": 1.7 * size, "mew": size / 5}
+        hoop = {"color": GREY, "mfc": "none", "ms": 1.7 * size, "mew": 0.7}
         mark = {"color": BLUE, "ms": size} if column == "boring_hours" else hoop
         ax.plot(rings[column].where(rings[column] > 0.1), "o", label=label, **mark)
     ax.set(yscale="log", ylabel="Hours")
