@@ -40,9 +40,12 @@ def redraw(*arms: ArrayLike, block: int = 20, draws: int = 2000) -> list[np.ndar
     rows, rng, redrawn = block_draws(len(arrays[0]), block, draws), np.random.default_rng(1), []
     for scores in arrays:
         n_seeds = scores.shape[1]
-        # Drawing all of a few seeds would understate their spread. One fewer is unbiased.
+        # A few seeds understate their own spread. So draw one fewer, which is unbiased, and
+        # stretch the draws as Student's t stretches the normal curve.
         size = max(n_seeds - 1, 1)
-        weights = rng.multinomial(size, [1 / n_seeds] * n_seeds, draws) / size
+        shares = rng.multinomial(size, [1 / n_seeds] * n_seeds, draws) / size
+        stretch = stats.t.ppf(0.975, size) / stats.norm.ppf(0.975)
+        weights = 1 / n_seeds + stretch * (shares - 1 / n_seeds)
         redrawn.append(np.take_along_axis(weights @ scores.T, rows, axis=1))
     return redrawn
 

@@ -35,17 +35,17 @@ def test_on_even_ground_the_interval_is_that_of_the_seeds():
     before, after = np.random.default_rng(0).normal(size=(2, 10))
     test = paired_test(np.tile(before, (50, 1)), np.tile(after, (50, 1)))
     error = np.hypot(stats.sem(before), stats.sem(after))
-    normal = stats.norm.interval(0.95, after.mean() - before.mean(), error)
-    assert test[["low", "high"]].tolist() == pytest.approx(normal, abs=0.06)
+    student = stats.t.interval(0.95, 9, after.mean() - before.mean(), error)
+    assert test[["low", "high"]].tolist() == pytest.approx(student, abs=0.06)
 
 
 def test_a_method_against_itself_fools_wilcoxon_and_not_the_interval():
     rng = np.random.default_rng(0)
     # Each seed has its own bias, which is the same in every subseries.
-    runs = rng.normal(size=(60, 2, 1, 10)) + rng.normal(size=(60, 2, 100, 10))
+    runs = rng.normal(size=(200, 2, 1, 5)) + rng.normal(size=(200, 2, 100, 5))
     tests = pd.DataFrame([paired_test(*arms) for arms in runs])
     assert (tests["p"] < 0.05).mean() > 0.7
-    assert (tests["low"] * tests["high"] > 0).mean() < 0.13
+    assert (tests["low"] * tests["high"] > 0).mean() <= 0.05
 
 
 def test_split_interval_worked_on_paper():

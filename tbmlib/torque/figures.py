@@ -146,7 +146,7 @@ def _boxes_and_changes(
     _boxes(top, [mape[arm] for arm in mape], places, colours, 0.45)
     _changes(bottom, scores, tests, reference, colours)
     bottom.set(xticks=places, xticklabels=names, ylabel="Mean paired change\n(MAPE points)")
-    bottom.set_title(f'Less the MAPE of "{reference}" in the same subseries')
+    bottom.set_title(f"Compared with {reference}, subseries by subseries")
     return figure, (top, bottom)
 
 
@@ -154,7 +154,7 @@ def plot_training_sizes(scores: pd.DataFrame, tests: pd.DataFrame) -> Figure:
     """Fig. 3: a column for each training size and seed, and the other sizes' tests against one."""
     medians = over_seeds(scores).median()
     figure, axes = _boxes_and_changes(scores, tests, [BLUE] * len(medians), list(medians.index))
-    axes[0].plot(medians.to_numpy(), color=BLACK, label="medians")
+    axes[0].plot(medians.to_numpy(), color=BLACK, ls=":", label="medians")
     axes[1].set_xlabel("Training subseries")
     legend_above(figure, *axes, columns=3)
     return figure
@@ -166,7 +166,7 @@ def plot_methods(scores: pd.DataFrame, tests: pd.DataFrame) -> Figure:
     names = [f"{fill(name, 11)}\nmean {mean:.2f}" for name, mean in means.items()]
     colours = [COLOURS.get(name, GREEN) for name in means.index]
     figure, axes = _boxes_and_changes(scores, tests, colours, names)
-    legend_above(figure, *axes)
+    legend_above(figure, *axes, columns=3)
     return figure
 
 
