@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.cache.jobs import run_jobs, worker_count
-from tbmlib.ground import boosting, components, metrics, models, perturbation, tuning
+from tbmlib.ground import boosting, components, metrics, models, perturbation, splits, tuning
 from tbmlib.notebook.inputs import load_log, load_rings
 from tbmlib.notebook.parameters import BUDGETS
 from tbmlib.torque import balancing, experiment, subseries, training
@@ -152,7 +152,8 @@ def timed(case, ways, scratch, repeats):
 def main(scratch, pool, budget_name="full"):
     budget, repeats = BUDGETS[budget_name], REPEATS if budget_name == "full" else 1
     log_folder = field_log.write(scratch / "log")  # first, so that no download is timed
-    train, test = components.prepare(load_rings("field"))
+    rings, n_splits = load_rings("field"), budget["n_splits"]
+    train, test = components.prepare(rings)
     run = [sys.executable, "-m", "tbmlib", "run", "--data", "field", "--budget", budget_name]
     cold_run = partial(subprocess.run, run + PAPER_NOTEBOOKS, check=True)
     [cold_seconds], _ = timed("the papers' notebooks", [cold_run], scratch, repeats=1)
@@ -168,7 +169,9 @@ def main(scratch, pool, budget_name="full"):
     sample = fits[step // 2 :: step]
     slices = {
         "lstm": lstm_work(drive, budget) / (epochs * sum(len(fit) for fit, _ in parts)),
-        "tuning": len(fits) / len(sample),
+        # Each optimiser's best is then fitted on every split, which counts as a trial's fold.
+        "tuning": (len(fits) + len(tuning.OPTIMISERS) * n_splits) / len(sample),
+        "monte_carlo": n_splits,
     }
 
     cases = {
@@ -188,9 +191,9 @@ def main(scratch, pool, budget_name="full"):
 
     # Only the whole search shows what it gains by answering a trial from an earlier model.
     [whole], _ = timed("the whole search", [partial(tuning.tune, train, search)], scratch, 1)
-    seconds["tuning_whole_search"] = [*slices["tuning"] * seconds["tuning"][:2], whole]
+    seconds["tuning_whole_search"] = [*len(fits) / len(sample) * seconds["tuning"][:2], whole]
     # The untuned models are their libraries' defaults on every side, so each is charged our time.
-    fit_untuned = partial(models.fit_models, train, search, models.UNTUNED)
+    fit_untuned = partial(splits.fit_splits, rings, search, n_splits, names=models.UNTUNED)
     [untuned], _ = timed("the untuned models", [fit_untuned], scratch, 1)
     rest = untuned + sum(slices.get(case, 1) * seconds[case] for case in cases if case != "tuning")
     for suffix in ("", "_equal_settings"):
