@@ -51,15 +51,26 @@ def test_its_numbers_are_those_of_the_committed_tables():
         tunnels = (scores.loc[tunnel] for tunnel in ("Guangzhou", "Yinsong", "Yinchao"))
         assert row(title, *(f"{s['brier']:.3f} ({s['accuracy']:.3f})" for s in tunnels)) in README
 
-    shuffled = committed("ground/leaderboard").query("protocol == 'random' & metric == 'accuracy'")
-    copying = shuffled.set_index("model")["value"]["Nearest labelled ring"]
-    assert f"at all, scores {copying:.3f}" in README
+    held_out = committed("ground/leaderboard").query("metric == 'accuracy'")
+    held_out = held_out.set_index(["protocol", "model"])["value"]
+    assert f"at all, scores {held_out['random', 'Nearest labelled ring']:.3f}" in README
+    twin = held_out["cross-drive", "Twin drive's label"]
+    assert f"twin drive's labels scores {twin:.3f}" in README
 
-    ours = committed("ground/table5_test_scores", index_col="model")
-    claimed, obtained = (
-        t["accuracy"]["NGOpt-CatBoost"] for t in (published("ground", "table5"), ours)
-    )
-    assert f"{claimed} in the paper, and {obtained:.4f} here" in README
+    card = committed("scorecard", index_col="claim")
+    row_of = card.loc["Test accuracy of NGOpt-CatBoost"]
+    ground = "{published} in the paper, and {obtained:.3f} here over 20 splits: {verdict}"
+    assert ground.format(**row_of) in README
+    row_of = card.loc["Balancing changes the mean MAPE (%)"]
+    torque = "{obtained:+.0f}% (95% interval {low:+.0f}% to {high:+.0f}%): {verdict}"
+    assert torque.format(**row_of) in README
+
+
+def test_the_second_run_is_of_the_committed_scorecard_and_turns_no_verdict():
+    both = pd.read_csv(ROOT / "benchmarks/other_seeds.csv", index_col="claim")
+    assert both["verdict"].equals(committed("scorecard", index_col="claim")["verdict"])
+    sides = both[["verdict", "other_verdict"]].replace("same direction", "reproduced")
+    assert not any(set(pair) == {"reproduced", "not reproduced"} for pair in sides.to_numpy())
 
 
 def test_its_example_runs(tmp_path, monkeypatch):
