@@ -72,10 +72,10 @@ def split_interval(
     """An interval for the mean of a score over random splits of the same rings.
 
     Splits share their rings, so more of them cannot shrink it to nothing: this is the corrected
-    resampled t interval (Nadeau and Bengio, 2003). One split gives no interval.
+    resampled t interval (Nadeau and Bengio, 2003). Two splits can tie, so it needs three.
     """
     values = np.asarray(values, dtype=float)
-    if len(values) < 2:
+    if len(values) < 3:
         return np.nan, np.nan
     variance = values.var(ddof=1) * (1 / len(values) + test_share / (1 - test_share))
     reach = stats.t.ppf((1 + level) / 2, len(values) - 1) * math.sqrt(variance)

@@ -107,5 +107,7 @@ def with_interval(row: pd.Series, style: str) -> str:
     '50% (95% interval 25% to 75%)'
     """
     mean, low, high = (format(row[name], style) for name in ("mean", "low", "high"))
-    interval = f"95% interval {low} to {high}" if pd.notna(row["low"]) else "one split, no interval"
+    interval = (
+        f"95% interval {low} to {high}" if pd.notna(row["low"]) else "too few splits for more"
+    )
     return f"{mean} ({interval})"
