@@ -194,7 +194,7 @@ def test_a_mean_over_splits_worked_on_paper():
     expected = [[3, 3 - reach, 3 + reach, np.sqrt(14 / 3)], [5, 5, 5, 0]]
     np.testing.assert_allclose(splits.over_splits(values), expected, atol=1e-3)
     alone = splits.over_splits(values[:1]).loc["b"]
-    assert splits.with_interval(alone, ".1f") == "1.0 (one split, no interval)"
+    assert splits.with_interval(alone, ".1f") == "1.0 (too few splits for an interval)"
 
 
 def test_each_reliability_bin_has_wilsons_interval():
