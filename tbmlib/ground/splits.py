@@ -107,7 +107,6 @@ def with_interval(row: pd.Series, style: str) -> str:
     '50% (95% interval 25% to 75%)'
     """
     mean, low, high = (format(row[name], style) for name in ("mean", "low", "high"))
-    interval = (
-        f"95% interval {low} to {high}" if pd.notna(row["low"]) else "too few splits for more"
-    )
-    return f"{mean} ({interval})"
+    if pd.isna(row["low"]):
+        return f"{mean} (too few splits for an interval)"
+    return f"{mean} (95% interval {low} to {high})"
