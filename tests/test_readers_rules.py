@@ -456,6 +456,12 @@ def test_two_machines_are_never_woven_into_one_log(lag, put, tmp_path):
         read_log(tmp_path)
 
 
+def test_a_stray_reading_now_and_then_is_no_second_machine(put):
+    days = [export(300, "5s", 100, LOG["time"][0] + pd.Timedelta(days=k), k) for k in range(6)]
+    strays = [day.iloc[[150]].assign(time=day["time"][150] + pd.Timedelta("2s")) for day in days]
+    assert len(read_log(put(pd.concat([*days, *strays])))) == 6 * 301
+
+
 def test_one_drive_may_overlap_itself_flicker_and_be_shuffled(put, tmp_path):
     put(LOG[:200]), put(LOG[150:].round({"torque": 0}), "b.csv")
     assert len(read_log(tmp_path)) == 300

@@ -104,7 +104,8 @@ def _drop_untimed(table: Table) -> None:
 def _refuse_two_logs(table: Table, order: np.ndarray) -> None:
     """Two machines, or one hour logged twice, must not be woven into one log."""
     time, torque = (table.rows[name].to_numpy() for name in ("time", "torque"))
-    steps = np.diff(time).view(np.int64)
+    gaps = np.diff(time)
+    steps = gaps.view(np.int64)
     backwards = np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0)
     turns = steps > 0 if backwards else steps < 0
     run = np.append(0, np.cumsum(turns, dtype=np.int32))  # stretches that are in order
@@ -119,11 +120,12 @@ def _refuse_two_logs(table: Table, order: np.ndarray) -> None:
 
     # A late row fills a gap in its neighbours' rhythm. Another log's row comes where there is none.
     at = np.flatnonzero(run[1:-1] != run[:-2]) + 1
-    rhythm = np.median(np.abs(steps[:: len(steps) // 1000 + 1])) if len(at) else 0
-    between = (run[at - 1] == run[at + 1]) & (
-        (time[at + 1] - time[at - 1]).view(np.int64) <= 1.5 * rhythm
-    )
+    rhythm = np.median(np.abs(gaps[:: len(gaps) // 1000 + 1])) if len(at) else 0 * HOUR
+    between = (run[at - 1] == run[at + 1]) & (time[at + 1] - time[at - 1] <= 1.5 * rhythm)
     clash = time[at[between | tie[at]]] if turns.sum() < len(time) / 5 else time[:0]
+    # Two logs clash again and again. A long one has its strays, but they lie far apart.
+    close = np.flatnonzero(clash[2:] - clash[:-2] <= max(HOUR, 10 * rhythm))
+    clash = clash[close[0] : close[-1] + 3] if len(close) else clash[:0]
     if len(clash) < 3 and tie.sum() >= 5:  # the same, once somebody has sorted it
         doubled = time[tie]
         one_hour = 0.7 < np.ptp(doubled) / HOUR < 1 and np.ptp(time) / HOUR > 1.5
