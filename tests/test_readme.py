@@ -69,6 +69,8 @@ def test_its_numbers_are_those_of_the_committed_tables():
 def test_the_second_run_is_of_the_committed_scorecard_and_turns_no_verdict():
     both = pd.read_csv(ROOT / "benchmarks/other_seeds.csv", index_col="claim")
     assert both["verdict"].equals(committed("scorecard", index_col="claim")["verdict"])
+    row_of = both.loc["Balancing changes the mean MAPE (%)"]
+    assert "seeds give {other_obtained:+.0f}%: {other_verdict}".format(**row_of) in README
     sides = both[["verdict", "other_verdict"]].replace("same direction", "reproduced")
     assert not any(set(pair) == {"reproduced", "not reproduced"} for pair in sides.to_numpy())
 
