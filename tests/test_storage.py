@@ -8,8 +8,12 @@ import pandas as pd
 import pytest
 
 import tbmlib
+from tbmlib.leaderboard import stored, tasks
+from tbmlib.leaderboard.scores import scores
 
-RELEASED = Path(__file__).with_name("format1")
+# Small models and results of simulated data, as releases saved them. Never regenerate them:
+# migrate instead.
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format{number}") for number in (1, 2))
 
 
 @pytest.fixture(scope="module", params=["forecaster", "text", "numbers"])
@@ -93,19 +97,18 @@ def test_a_failed_save_leaves_the_old_file_whole(case, saved, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["torque", "ground"])
 def test_models_of_format_1_still_give_their_answers(kind):
-    """These small models of simulated data are frozen. Never regenerate them: migrate instead."""
     model, rows = (
-        tbmlib.load(RELEASED / f"{kind}.tbm"),
-        pd.read_parquet(RELEASED / f"{kind}.parquet"),
+        tbmlib.load(FORMAT_1 / f"{kind}.tbm"),
+        pd.read_parquet(FORMAT_1 / f"{kind}.parquet"),
     )
     answers = model.predict(rows) if kind == "torque" else model.predict_proba(rows)
-    np.testing.assert_allclose(answers, np.loadtxt(RELEASED / f"{kind}.txt"), rtol=1e-4)
+    np.testing.assert_allclose(answers, np.loadtxt(FORMAT_1 / f"{kind}.txt"), rtol=1e-4)
 
 
 def test_a_classifier_of_format_1_does_all_that_a_new_one_does(tmp_path):
     model, rings = (
-        tbmlib.load(RELEASED / "ground.tbm"),
-        pd.read_parquet(RELEASED / "ground.parquet"),
+        tbmlib.load(FORMAT_1 / "ground.tbm"),
+        pd.read_parquet(FORMAT_1 / "ground.parquet"),
     )
     known = [" MIXED"] * len(rings)
     assert model.training_["source"] == "" and sum(model.training_["labels"].values()) == 150
@@ -117,8 +120,37 @@ def test_a_classifier_of_format_1_does_all_that_a_new_one_does(tmp_path):
 
 
 def test_trees_with_a_loop_are_refused(tmp_path):
-    model = tbmlib.load(RELEASED / "ground.tbm")
+    model = tbmlib.load(FORMAT_1 / "ground.tbm")
     model.arrays_["children"][0] = 0
     model.save(tmp_path / "model.tbm")
     with pytest.raises(ValueError, match=r"damaged.*loop"):
         tbmlib.load(tmp_path / "model.tbm")
+
+
+def test_a_forecaster_of_format_2_still_gives_its_answers():
+    model, log = tbmlib.load(FORMAT_2 / "torque.tbm"), pd.read_parquet(FORMAT_2 / "torque.parquet")
+    found = pd.concat({h: model.predict(log, h) for h in (1, 5)}, names=["horizon"])
+    wanted = pd.read_parquet(FORMAT_2 / "torque-answers.parquet")
+    pd.testing.assert_frame_equal(found, wanted, check_dtype=False, rtol=1e-4)
+
+
+@pytest.mark.parametrize("given", ["sensors", "known"])
+def test_a_classifier_of_format_2_still_gives_its_answers(given):
+    model = tbmlib.load(FORMAT_2 / "ground.tbm")
+    rings = pd.read_parquet(FORMAT_2 / "ground.parquet")
+    logged = {"known": rings["ground"], "delay": 10} if given == "known" else {}
+    found = model.assess(rings, draws=5, **logged)
+    found["plausible"] = found["plausible"].map(lambda classes: ", ".join(sorted(classes)))
+    found[model.classes_] = np.asarray(model.predict_proba(rings, **logged))
+    wanted = pd.read_parquet(FORMAT_2 / "ground-answers.parquet").loc[given]
+    pd.testing.assert_frame_equal(found, wanted, check_dtype=False, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["torque", "ground"])
+def test_a_stored_result_still_gives_its_scores(kind):
+    own = tasks.find(pd.read_parquet(FORMAT_2 / f"{kind}.parquet"))
+    rows, stale = stored.read_results([FORMAT_2 / f"{kind}-result.json"], own)
+    found = scores(pd.concat(rows)).set_index(["task", "metric"])["value"]
+    wanted = pd.read_csv(FORMAT_2 / "scores.csv", index_col=["task", "metric"])["value"]
+    assert not stale
+    pd.testing.assert_series_equal(found, wanted[[task.name for task in own]], rtol=1e-4)
