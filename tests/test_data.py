@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from tbmlib.data import tunnels
-from tbmlib.data.mechanics import feature_names, is_boring, minute_means, ring_features, run_numbers
+from tbmlib.data.boring import is_boring
+from tbmlib.data.mechanics import feature_names, minute_means, ring_features, run_numbers
 from tbmlib.data.simulate import simulate_log, simulate_rings
 from tbmlib.data.tunnels import guangzhou_rings, yinsong_cycles
 from tbmlib.ground.components import explained_variance, fit_components, split_rings
@@ -37,6 +38,8 @@ def test_the_slurry_protocol(field):
     subseries = sub.subseries_of(log)
     train, test = sub.split_subseries(subseries, 150)
     assert (len(log), len(minutes), run_numbers(minutes.index).max()) == (681761, 41490, 1727)
+    for channels in (["torque"], ["torque", "rpm"], ["torque", "advance_rate"], list(log)):
+        assert is_boring(log[channels]).all()
     assert (len(sub.steady_minutes(minutes)), len(subseries), len(test)) == (35101, 585, 435)
     assert (len(sub.make_windows(train)), len(sub.make_windows(test))) == (6248, 18332)
     assert train.unit == pytest.approx(6056.7, abs=0.05)
@@ -75,11 +78,6 @@ def test_features_worked_on_paper():
     features = ring_features(sensors, diameter=2).iloc[0].to_dict()
     assert features == pytest.approx({**expected, "SE": (900 + 16000) / 3600})
     assert list(ring_features(sensors)) == ["CRS", "AR", "PR", "FPI", "TPI"]
-
-
-def test_boring_needs_torque_and_whatever_else_is_logged():
-    readings = pd.DataFrame({"torque": [5, 0, 5, 5, np.nan], "rpm": [1, 1, 0, np.nan, 1]})
-    assert is_boring(readings).tolist() == [True, False, False, True, False]
 
 
 def test_the_simulated_log_is_like_the_one_the_paper_describes():

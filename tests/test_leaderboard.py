@@ -263,7 +263,7 @@ def test_bad_requests_are_named(rings, minutes):
         (GaussianNB(), "yinsung/logged", "Choose from forecast"),
         (GaussianNB(), rings.drop(columns="ground"), "`ground` column"),
         (GaussianNB(), rings[:20], "20 are needed"),
-        (GaussianNB(), rings[::-1], "drive order"),
+        (GaussianNB(), rings.sample(frac=1, random_state=0), "drive order"),
         (GaussianNB(), [rings, rings], "each once"),
         (LastSeconds(), minutes.log[::-1], "in order"),
         (LastSeconds(), minutes.log[::15], "one reading a minute"),

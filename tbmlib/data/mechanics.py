@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.boring import is_boring
+
 CHANNELS = ("torque", "thrust", "rpm", "advance_rate")  # of a log, beside its ring number
 SENSORS = ("thrust", "torque", "rpm", "advance_rate", "upper_pressure", "lower_pressure")
 FEATURE_UNITS = {
@@ -37,28 +39,24 @@ def with_unit(name: str, between: str = " ") -> str:
     return f"{name.replace('_', ' ').replace('rpm', 'cutterhead')}{between}({UNITS[name]})"
 
 
-def is_boring(readings: pd.DataFrame) -> pd.Series:
-    """True where torque, and rpm and advance where they are logged, are above zero."""
-    others = readings.filter(["rpm", "advance_rate"])
-    return ((readings["torque"] > 0).fillna(False) & ~(others <= 0).any(axis=1)).astype(bool)
-
-
 def clock_minutes(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """The minute in which each time lies. Unlike `floor`, it copes with the end of summer time."""
     moments = times.to_numpy(f"M8[{times.unit}]")
     return (times - (moments - moments.astype("M8[m]"))).rename("time")
 
 
-def minute_means(log: pd.DataFrame) -> pd.DataFrame:
+def minute_means(log: pd.DataFrame, boring: pd.Series | None = None) -> pd.DataFrame:
     """Each column's mean while boring, and the last ring, for each clock minute with any boring.
 
     A channel that reads zero or less while the machine bores has dropped out, and is skipped.
+    `boring` says which readings to use, if that is known already.
 
     >>> times = pd.date_range("2024-01-01 08:00", periods=5, freq="20s")
     >>> minute_means(pd.DataFrame({"torque": [900, 0, 1100, 0, 700]}, times))["torque"].tolist()
     [1000.0, 700.0]
     """
-    readings = log.select_dtypes("number")[is_boring(log).to_numpy()].astype(float)
+    boring = is_boring(log) if boring is None else boring
+    readings = log.select_dtypes("number")[boring.to_numpy()].astype(float)
     for name in readings.columns.intersection(CHANNELS):
         readings[name] = readings[name].where(readings[name].between(0, np.inf, "neither"))
     how = {name: "last" if name == "ring" else "mean" for name in readings}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.data.mechanics import SENSORS, ring_features
+from tbmlib.data.ring_numbers import check_drive_order
 
 HALF_LIVES = (1, 4, 16)  # rings
 STALE_AFTER = 5  # rings without a reading, after which the last one is not to be trusted
@@ -21,13 +22,8 @@ def drive_numbers(rings: pd.DataFrame) -> np.ndarray:
     if "drive" in rings:
         drive = pd.factorize(rings["drive"], use_na_sentinel=False)[0]
     if "ring" in rings:
-        ring = pd.to_numeric(rings["ring"], errors="coerce").reset_index(drop=True)
-        behind = ring < ring.groupby(drive).cummax()
-        if behind.any():
-            raise ValueError(
-                f"Ring {ring[behind].iloc[0]:g} comes after a later one. Sort the rings into drive "
-                "order, or add a `drive` column if there is more than one drive."
-            )
+        for _, own in rings.filter(["ring", "time"]).groupby(drive):
+            check_drive_order(own)
     return drive
 
 

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.mechanics import CHANNELS, is_boring, minute_means
+from tbmlib.data.boring import is_boring
+from tbmlib.data.mechanics import CHANNELS, minute_means
 
 SLOTS = 12  # of five seconds each, in a minute
 HOUR = 60 * SLOTS
@@ -69,8 +70,9 @@ def _latest(events: np.ndarray) -> np.ndarray:
 def boring_minutes(log: pd.DataFrame, target: str = "torque", shift: int = 0) -> Minutes:
     """Gather the readings by clock minute, after moving the clock on by `shift` seconds."""
     known = log[target].astype(float).between(0, np.inf, "neither")
-    log = log[is_boring(log) & known].shift(shift, freq="s")
-    table, seconds = minute_means(log), log.index.as_unit("s").asi8
+    log, used = log.shift(shift, freq="s"), is_boring(log) & known
+    table, log = minute_means(log, used), log[used.to_numpy()]
+    seconds = log.index.as_unit("s").asi8
     clock = table.index.as_unit("s").asi8 // 60
     slot = np.searchsorted(clock, seconds // 60) * SLOTS + seconds % 60 * SLOTS // 60
     names = {target: "target"} | {c: c for c in CHANNELS if c in log and c != target}

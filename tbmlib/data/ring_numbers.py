@@ -1,0 +1,185 @@
+"""What a ring is, and the order of rings: their numbers may fall, and a counter may be wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.data.boring import is_boring, is_stalled
+
+LONGEST_RING = 5  # metres
+LONGEST_BORING = 24 * 3600  # seconds in one ring, where the advance is not logged
+FLICKER = 0.25  # of a usual ring's boring. A number that is out of turn for longer is a ring
+
+
+class RingCounter(NamedTuple):
+    """A log's rings.
+
+    Attributes
+    ----------
+    ring : Series
+        The numbers as logged, and NaN where the counter was not set or flickered.
+    place : ndarray of int
+        Each reading's ring, counted along the drive from 0, or -1 for none. A counter that starts
+        again or is set back gives one number to two rings, so group by this and not by `ring`.
+    faults : dict
+        What was wrong with the counter, and how often.
+    """
+
+    ring: pd.Series
+    place: np.ndarray
+    faults: dict[str, int]
+
+
+def direction(numbers: pd.Series | np.ndarray) -> int:
+    """1 if the numbers mostly rise along the drive, and -1 if they mostly fall.
+
+    >>> direction(pd.Series([900, 899, 898, 950, 949]))
+    -1
+    """
+    steps = np.diff(pd.Series(numbers).dropna().to_numpy(float))
+    return -1 if (steps < 0).sum() > (steps > 0).sum() else 1
+
+
+def check_drive_order(rings: pd.DataFrame) -> None:
+    """Refuse one drive's rings unless their numbers run one way, or their times run forward."""
+    ring = pd.to_numeric(rings.get("ring", pd.Series()), errors="coerce").dropna()
+    times = rings.select_dtypes(["datetime", "datetimetz"]).get("time", pd.Series()).dropna()
+    along = ring * direction(ring)
+    behind = ring[(along < along.cummax()).to_numpy()]
+    if len(times) > 1 and ring.nunique() > 1:
+        if times.is_monotonic_increasing and times.is_unique and len(times) == len(rings):
+            return
+        if direction((times - times.min()).dt.total_seconds()) < 0:
+            behind = ring[1:]
+    if len(behind):
+        raise ValueError(
+            f"Ring {behind.iloc[0]:g} comes after a later one. Sort the rings into drive "
+            "order, or add a `drive` column if there is more than one drive."
+        )
+
+
+def follow_counter(log: pd.DataFrame) -> RingCounter:
+    """Tell a log's rings from the faults of its ring counter.
+
+    Parameters
+    ----------
+    log : DataFrame
+        Readings in time order, with a DatetimeIndex and a `ring` column.
+
+    Returns
+    -------
+    RingCounter
+
+    Examples
+    --------
+    >>> numbers = [7] * 5 + [88] + [7] * 4 + [8] * 9 + [1] * 9
+    >>> times = pd.date_range("2024-01-01", periods=28, freq="min")
+    >>> counter = follow_counter(pd.DataFrame({"torque": 900, "ring": numbers}, times))
+    >>> np.bincount(counter.place).tolist(), counter.faults
+    ([10, 9, 9], {'flickered': 1, 'started again': 1})
+    """
+    logged = log["ring"].to_numpy(float, na_value=np.nan)
+    if np.isnan(logged).all():
+        return RingCounter(log["ring"], np.full(len(log), -1), {})
+    visits = _visits(log, logged)
+    unset = _unset(visits)
+    numbered = visits[visits["ring"].notna() & ~unset]
+    rings, usual = _joined(numbered), _usual_seconds(numbered)
+    dropped = pd.Series(False, visits.index)
+    while (flickers := _flickers(rings, usual)).any():
+        spans = pd.IntervalIndex.from_arrays(*rings[flickers][["first", "last"]].T.values, "both")
+        dropped |= (spans.get_indexer(visits.index) >= 0) & visits["ring"].notna()
+        rings = _joined(numbered[~dropped[numbered.index]])
+
+    # Readings with no number are the last ring's if it goes on after them, or they are few.
+    place = pd.Series(rings["first"].searchsorted(visits.index, "right") - 1)
+    after = visits.index > np.append(rings["last"], -1)[place]
+    unknown = visits["seconds"].where(after, 0).groupby(place).transform("sum")
+    place = place.clip(lower=0).mask(after & ~(unknown < FLICKER * usual), -1)
+
+    steps = rings["ring"].diff() * (way := direction(rings["ring"]))
+    again = (steps < 0) & (rings["ring"] * way <= (rings["ring"] * way).cummin().shift() + 1)
+    again &= (steps < -3) | rings["ring"].isin([0, 1])
+    longest = max(LONGEST_RING, 3 * rings["metres"].quantile(0.5, "lower"))
+    faults = {
+        "was not set": unset.sum(),
+        "flickered": dropped.sum(),
+        "started again": again.sum(),
+        "was set back": ((steps < 0) & ~again).sum(),
+        "was stuck": (rings["metres"] > longest).sum(),
+    }
+    return RingCounter(
+        log["ring"].mask(np.repeat((unset | dropped).to_numpy(), visits["readings"])),
+        np.repeat(place.to_numpy(), visits["readings"]),
+        {fault: int(count) for fault, count in faults.items() if count},
+    )
+
+
+def _visits(log: pd.DataFrame, logged: np.ndarray) -> pd.DataFrame:
+    """Each unbroken spell of one number, or of none, with the work that was done in it."""
+    times = log.index.to_numpy("M8[us]")
+    wait = np.diff(times, prepend=times[:1]) / np.timedelta64(1, "s")
+    # A reading stands for the time since the last one, unless that was a gap in the log.
+    seconds = np.append(wait[1:2], wait[1:]).clip(max=60) if len(log) > 1 else np.ones(1)
+    if "torque" in log:
+        seconds *= (is_boring(log) | is_stalled(log)).to_numpy()
+    advance = log["advance_rate"].fillna(0).to_numpy(float) if "advance_rate" in log else 0
+    blank = np.isnan(logged)
+    starts = np.flatnonzero(
+        np.append(True, (logged[1:] != logged[:-1]) & ~(blank[1:] & blank[:-1]))
+    )
+    return pd.DataFrame(
+        {
+            "ring": logged[starts],
+            "readings": np.diff(starts, append=len(log)),
+            "wait": wait[starts],
+            "seconds": np.add.reduceat(seconds, starts),
+            "metres": np.add.reduceat(seconds * advance, starts) / 60_000,
+        }
+    )
+
+
+def _unset(visits: pd.DataFrame) -> pd.Series:
+    """A counter that never moves over many rings, or that shows 0 or -1 out of its turn."""
+    ring = visits["ring"]
+    if ring.nunique() == 1:
+        work = visits[ring.notna()].sum()
+        endless = work["metres"] > LONGEST_RING or work["seconds"] > LONGEST_BORING
+        return ring.notna() & (endless or ring.max() <= 0)
+    shown = ring.dropna()
+    shown = shown[shown.diff() != 0]
+    turn = shown * direction(shown)
+    in_turn = (turn.diff() == 1) | (turn.diff(-1) == -1)
+    in_turn &= shown.shift() != shown.shift(-1)
+    out_of_turn = (shown.isin([0, -1]) & ~in_turn).reindex(ring.index, method="ffill")
+    return out_of_turn.eq(True) & ring.notna()
+
+
+def _joined(visits: pd.DataFrame) -> pd.DataFrame:
+    """Neighbouring visits of one number as one, with the `first` and the `last` of them."""
+    how = {"ring": "first", "wait": "first", "readings": "sum", "seconds": "sum", "metres": "sum"}
+    runs = (visits["ring"].diff() != 0).cumsum()
+    visits = visits.assign(first=visits.index, last=visits.index)
+    return visits.groupby(runs).agg(how | {"first": "first", "last": "last"}).reset_index(drop=True)
+
+
+def _usual_seconds(visits: pd.DataFrame) -> float:
+    """Of the ring in which a typical second of boring lies, so that flickers have little say."""
+    totals = visits.groupby("ring")["seconds"].sum()
+    if not totals.any():
+        return 0
+    return float(np.quantile(totals, 0.25, weights=totals, method="inverted_cdf"))
+
+
+def _flickers(rings: pd.DataFrame, usual: float) -> pd.Series:
+    """Brief numbers that are out of turn. Of two neighbours the briefer goes first."""
+    turn = rings["ring"] * direction(rings["ring"])
+    into, out = turn.diff(), -turn.diff(-1)
+    astray = (into == -out) | ((into * out < 0) & (into != 1) & (out != 1))
+    # At an end of the log, a leap is false if there was no time to build the rings between.
+    astray |= into.isna() & (out != 1) & (rings["wait"].shift(-1) < 600)
+    astray |= out.isna() & into.notna() & (into != 1) & (rings["wait"] < 600)
+    length = rings["readings"].where(astray & (rings["seconds"] < FLICKER * usual))
+    brief = length.notna() & ~(length.shift() < length) & ~(length.shift(-1) < length)
+    return brief & (brief.groupby((~brief).cumsum()).cumsum() % 2 == 1)
