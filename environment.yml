@@ -23,7 +23,7 @@ dependencies:
   # system's C++ library, which can be too old for conda's scipy.
   - pip:
       - catboost>=1.2.10
-      - chardet>=7
+      - chardet>=7.8
       - imbalanced-learn>=0.14.2
       - imodels>=3.0.4
       - matplotlib>=3.11

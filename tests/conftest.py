@@ -61,6 +61,29 @@ def rings():
     return simulate_rings()
 
 
+@pytest.fixture
+def put(tmp_path):
+    """Save a table under a name, whose extension gives the form."""
+
+    def put(table, name="a.csv", **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if name == "frame":
+            return table
+        if isinstance(table, str):
+            path.write_bytes(table.encode(options.get("encoding", "utf-8")))
+        elif isinstance(table, dict):
+            with pd.ExcelWriter(path) as book:
+                for title, sheet in table.items():
+                    sheet.to_excel(book, sheet_name=title, index=False)
+        else:
+            way = {".xlsx": table.to_excel, ".parquet": table.to_parquet}
+            way.get(path.suffix, table.to_csv)(path, index=False, **options)
+        return path
+
+    return put
+
+
 def minutes_of(values, start="2024-01-01 08:00"):
     index = pd.date_range(start, periods=len(values), freq="min", name="time")
     return pd.Series(np.asarray(values, dtype=float), index, name="torque")

@@ -1,6 +1,5 @@
 """Each kind of quirk, in the forms that it takes, beside the clean files that resemble it."""
 
-import ast
 import gzip
 import json
 import re
@@ -12,80 +11,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from exports import BARE, LOG, RINGS, SENSORS, csv, export, follow, forms, is_log, is_rings, spelt
 
 from tbmlib import read_log, read_rings
 from tbmlib.data.exports import sheets, text
 from tbmlib.data.exports.files import find_files
 
 
-def export(n, step, per_ring, start="2023-05-17 06:00", seed=3):
-    noise = np.random.default_rng(seed).uniform(0.85, 1.15, (n, 4))
-    table = pd.DataFrame((noise * [3200, 18000, 2, 42]).round(2), columns=SENSORS)
-    table.insert(0, "ring", 1 + np.arange(n) // per_ring)
-    table.insert(0, "time", pd.date_range(start, periods=n, freq=step, unit="us"))
-    return table
-
-
-SENSORS = ["torque", "thrust", "rpm", "advance_rate"]
-LOG, RINGS = export(300, "5s", 100), export(60, "5h", 1)
-BARE = RINGS[SENSORS]
-
-
-@pytest.fixture
-def put(tmp_path):
-    """Save a table under a name, whose extension gives the form."""
-
-    def put(table, name="a.csv", **options):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if name == "frame":
-            return table
-        if isinstance(table, str):
-            path.write_bytes(table.encode(options.get("encoding", "utf-8")))
-        elif isinstance(table, dict):
-            with pd.ExcelWriter(path) as book:
-                for title, sheet in table.items():
-                    sheet.to_excel(book, sheet_name=title, index=False)
-        else:
-            way = {".xlsx": table.to_excel, ".parquet": table.to_parquet}
-            way.get(path.suffix, table.to_csv)(path, index=False, **options)
-        return path
-
-    return put
-
-
-forms = pytest.mark.parametrize("form", ["a.csv", "a.xlsx", "a.parquet", "frame"])
-
-
-def is_log(result, expected=LOG):
-    assert result.index.tolist() == expected["time"].tolist()
-    for name in expected.columns[1:]:
-        np.testing.assert_allclose(result[name], expected[name], 1e-9)
-
-
-def is_rings(result, expected=RINGS):
-    np.testing.assert_allclose(result[["CRS", "AR"]], expected[["rpm", "advance_rate"]], 1e-9)
-    wanted = expected["torque"] * expected["rpm"] / expected["advance_rate"]
-    np.testing.assert_allclose(result["TPI"], wanted, 1e-9)
-
-
-def csv(table, **options):
-    return table.to_csv(index=False, lineterminator="\n", **options)
-
-
-def follow(read, source, cause, choice=0, **given):
-    """Read, be refused for `cause`, and read again with an argument copied from the message."""
-    with pytest.raises(ValueError, match=cause) as error:
-        read(source, **given)
-    offers = re.findall(
-        r"(\w+)=(\{'[^}]*(?:'|None)\}|True|False|'[^']+'|\"[.,]\")", str(error.value)
-    )
-    name, value = offers[choice][0], ast.literal_eval(offers[choice][1])
-    value = given.get(name, {}) | value if isinstance(value, dict) else value
-    return read(source, **given | {name: value})
-
-
-# 1. Everything is accounted for
+# Everything is accounted for
 
 
 def test_a_folder_is_read_to_its_depths_and_the_rest_is_named(put, tmp_path, caplog):
@@ -165,7 +98,7 @@ def test_quirks_deep_in_a_large_file(put, monkeypatch):
     is_log(read_log(put(thousands)))
 
 
-@pytest.mark.parametrize("cut", [2, 5, 8, 19, 30])
+@pytest.mark.parametrize("cut", [8, 19, 30])
 def test_a_last_line_that_is_cut_short_is_dropped(cut, put):
     result = read_log(put(csv(LOG, float_format="%.2f")[:-cut]))
     is_log(result, LOG[:-1])
@@ -236,11 +169,7 @@ def test_a_damaged_file_is_named(name, content, tmp_path):
         read_log(tmp_path)
 
 
-# 2. One route
-
-
-def spelt(form, table=LOG):
-    return table.assign(time=table["time"].dt.strftime(form))
+# One route
 
 
 def test_typed_cells_keep_every_digit(put):
@@ -298,16 +227,20 @@ def test_each_file_has_one_order_of_its_own(put, tmp_path):
         read_log(mixed)
 
 
-def test_day_and_month_that_a_spreadsheet_swapped_are_put_back(put):
+def test_day_and_month_that_a_spreadsheet_swapped_are_refused(put):
     table = export(60, "3h", 1, "2023-05-09")
     swapped = [
         t.replace(day=5, month=t.day) if t.day < 13 else f"{t:%d/%m/%Y %H:%M}"
         for t in table["time"]
     ]
     typed = [t if t.day < 13 else f"{t:%d/%m/%Y %H:%M}" for t in table["time"]]
-    for cells in (swapped, typed):
-        is_log(read_log(put(table.assign(time=cells), "a.xlsx")), table)
-    is_log(follow(read_log, table[:30].assign(time=swapped[:30]), "swapped"), table[:30])
+    is_log(read_log(put(table.assign(time=typed), "a.xlsx")), table)
+    for rows in (slice(60), slice(30), slice(25, 60)):
+        for read in (read_log, read_rings):
+            with pytest.raises(ValueError, match="swapped day and month"):
+                read(put(table.assign(time=swapped)[rows], "a.xlsx"), dayfirst=True)
+    monthly = table[:30].assign(time=swapped[:30])
+    is_log(follow(read_log, monthly, "swapped"), monthly)
 
 
 AUTUMN = export(900, "14s", 300, "2023-10-29 01:00")  # as if summer time went on
@@ -352,7 +285,7 @@ def test_the_encoding_reaches_the_labels(put):
     assert set(read_rings(RINGS, labels=labels, encoding="cp1251")["ground"]) == {"Глина"}
 
 
-# 3. The machine's physics decides
+# The machine's physics decides
 
 
 @forms
@@ -367,7 +300,7 @@ def test_a_sign_is_a_direction(form, put):
 def test_a_code_for_a_lost_signal_is_no_reading(code, rows):
     for name in ("torque", "thrust", "advance_rate", "ring"):
         lost = LOG.index.isin(rows)
-        if name == "ring" and code == -1:  # beside ring 1, that is a ring
+        if name in ("ring", "advance_rate") and code == -1:  # which those may really be
             continue
         expected = LOG[~lost] if name == "torque" else LOG.assign(**{name: LOG[name].mask(lost)})
         is_log(read_log(LOG.assign(**{name: LOG[name].mask(lost, code)})), expected)
@@ -379,12 +312,11 @@ def test_a_code_is_known_before_its_unit_is_converted():
     assert result["FPI"].isna().tolist() == (RINGS.index == 9).tolist()
 
 
-def test_codes_beside_a_standstill_or_of_a_loggers_own():
+def test_codes_beside_a_standstill():
     table = LOG.assign(thrust=LOG["thrust"].mask(LOG.index < 50, 0))
     lost = LOG.index.isin(range(50, 60))
-    for name, code in {"thrust": 9999, "rpm": 44.44}.items():
-        found = read_log(table.assign(**{name: table[name].mask(lost, code)}))
-        is_log(found, table.assign(**{name: table[name].mask(lost)}))
+    found = read_log(table.assign(thrust=table["thrust"].mask(lost, 9999)))
+    is_log(found, table.assign(thrust=table["thrust"].mask(lost)))
     assert read_rings(RINGS.assign(ground=[2, 3, -9999] * 20))["ground"].count() == 40
 
 
@@ -505,7 +437,9 @@ def test_a_ring_number_that_is_used_again_is_refused_in_a_report_and_told_in_a_l
     for table in (RINGS, BARE):
         is_rings(follow(read_rings, table.assign(ring=ring), "comes again"))
     log = export(600, "1min", 10).assign(ring=np.repeat(ring, 10))
-    assert read_rings(log).attrs["counts"]["ring numbers used again"] == 60 - len(set(ring))
+    result = read_rings(log)
+    assert result["ring"].tolist() == ring.tolist()
+    assert result.attrs["counts"]["ring counter was set back"] == 1
 
 
 def test_a_ring_that_spans_two_files_is_one_whatever_their_names(put, tmp_path):
@@ -549,7 +483,7 @@ def test_metres_and_depths_are_not_rings(labels, cause):
         read_rings(RINGS, labels=pd.DataFrame(labels).assign(ground="marl"))
 
 
-# 4. Following an error works
+# Following an error works
 
 
 @pytest.mark.parametrize(

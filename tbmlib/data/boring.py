@@ -37,7 +37,7 @@ def is_boring(readings: pd.DataFrame) -> pd.Series:
     >>> is_boring(readings).tolist(), is_stalled(readings).tolist()
     ([True, False, True, False], [False, False, False, True])
     """
-    return pd.Series(_states(readings)[0], readings.index)
+    return pd.Series(states(readings)[0], readings.index)
 
 
 def is_stalled(readings: pd.DataFrame) -> pd.Series:
@@ -45,10 +45,11 @@ def is_stalled(readings: pd.DataFrame) -> pd.Series:
 
     That is neither boring nor a standstill. The parameters are those of `is_boring`.
     """
-    return pd.Series(_states(readings)[1], readings.index)
+    return pd.Series(states(readings)[1], readings.index)
 
 
-def _states(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def states(readings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """`is_boring` and `is_stalled` at once, as arrays."""
     torque, thrust, rpm, advance = (
         readings[name].to_numpy(float, na_value=np.nan)
         if name in readings

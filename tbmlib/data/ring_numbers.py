@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.boring import is_boring, is_stalled
+from tbmlib.data.boring import states
 
 LONGEST_RING = 5  # metres
 LONGEST_BORING = 24 * 3600  # seconds in one ring, where the advance is not logged
@@ -37,7 +37,8 @@ def direction(numbers: pd.Series | np.ndarray) -> int:
     >>> direction(pd.Series([900, 899, 898, 950, 949]))
     -1
     """
-    steps = np.diff(pd.Series(numbers).dropna().to_numpy(float))
+    values = np.asarray(numbers, float)
+    steps = np.diff(values[~np.isnan(values)])
     return -1 if (steps < 0).sum() > (steps > 0).sum() else 1
 
 
@@ -123,7 +124,7 @@ def _visits(log: pd.DataFrame, logged: np.ndarray) -> pd.DataFrame:
     # A reading stands for the time since the last one, unless that was a gap in the log.
     seconds = np.append(wait[1:2], wait[1:]).clip(max=60) if len(log) > 1 else np.ones(1)
     if "torque" in log:
-        seconds *= (is_boring(log) | is_stalled(log)).to_numpy()
+        seconds *= np.logical_or(*states(log))
     advance = log["advance_rate"].fillna(0).to_numpy(float) if "advance_rate" in log else 0
     blank = np.isnan(logged)
     starts = np.flatnonzero(

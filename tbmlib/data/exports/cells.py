@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tbmlib.data.classes import class_key
 from tbmlib.data.exports.header import BLANKS
-from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.names import kind_of
 from tbmlib.data.exports.rows import Table
 
 # A mark is a decimal one for certain unless it could be separating thousands, as in 1,234.
@@ -18,6 +18,8 @@ _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _POINT = r"[-+]?((\d*|\d{1,3}(,\d{3})+)\.\d*(e[-+]?\d+)?|\d{1,3}(,\d{3}){2,})"
 _COMMA = r"[-+]?((\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?|\d{1,3}(\.\d{3}){2,})"
 _NO_LABEL = r"#[A-Z/0]+[!?]|-9{3,}|9{4,}|65535|-?3276[78]"  # an error, or a lost signal
+# What a label comes out as, where it was too short to show its encoding.
+_GARBLED = "[\ufffd¢¡¤˘\u0250-\u02af]|[\xa1-\xff]{4}|^[\uff41-\uff5a][a-c]?$"
 Columns = dict[str, np.ndarray]
 
 
@@ -33,29 +35,31 @@ def typed(cells: pa.Table, name: str) -> np.ndarray:
     return cells[name].to_numpy() if name in cells.column_names else np.array(np.nan)
 
 
-def read_numbers(cells: pa.Table, table: Table, wary: np.ndarray) -> tuple[Columns, Columns]:
-    """The numbers in our units, and which cells are neither numbers nor blank.
+def read_numbers(cells: pa.Table, table: Table, wary: np.ndarray) -> Columns:
+    """Put the numbers in the table, in our units. Returns which cells are no numbers, nor blank.
 
     `wary` sheets may write 1234 as 1.234. Their plain cases show how to take such a one.
     """
-    names = [name for name in table.account.headers if COLUMNS[name].kind in ("number", "place")]
+    names = [name for name in table.account.headers if kind_of(name) in ("number", "place")]
     texts = {name: _Spelt(cells[name], name, table) for name in names if name in cells.column_names}
     shown = sum(text.shown for text in texts.values()) > 0
     numbers, unreadable = {}, {}
     for name in names:
-        values = typed(cells, f"{name}.number")
-        if text := texts.get(name):
-            spelt = text.numbers(np.where(text.shown.any(0), text.shown, shown), wary, table)
-            blank = text.raw.str.strip().isin(BLANKS).to_numpy()
-            unreadable[name] = np.isnan(spelt) & ~blank[text.codes]
-            values = np.fmax(values, spelt)
-        if COLUMNS[name].kind == "place" and np.isinf(values).any():
-            values = np.where(np.isinf(values), np.nan, values)
-        if ((sizes := table.sizes(name)) != 1).any():  # a station is never in kilometres
-            stations = text.stations[text.codes] & (sizes == 1000) if text else False
-            values = values * np.where(stations, 1, sizes)
-        numbers[name] = values
-    return numbers, unreadable
+        with table.doubting(name):
+            values, sizes = typed(cells, f"{name}.number"), table.sizes(name)
+            if text := texts.get(name):
+                spelt = text.numbers(np.where(text.shown.any(0), text.shown, shown), wary, table)
+                blank = text.raw.str.strip().isin(BLANKS).to_numpy()
+                unreadable[name] = np.isnan(spelt) & ~blank[text.codes]
+                values = np.fmax(values, spelt)
+            if kind_of(name) == "place" and np.isinf(values).any():
+                values = np.where(np.isinf(values), np.nan, values)
+            if (sizes != 1).any():  # a station is never in kilometres
+                stations = text.stations[text.codes] & (sizes == 1000) if text else False
+                values = values * np.where(stations, 1, sizes)
+            numbers[name] = values
+    table.rows = pd.DataFrame({**numbers, "sheet": table.sheet}, copy=False)
+    return unreadable
 
 
 class _Spelt:
@@ -63,10 +67,10 @@ class _Spelt:
 
     def __init__(self, column: pa.ChunkedArray, name: str, table: Table) -> None:
         self.name, (self.raw, self.codes) = name, distinct(column)
-        self.text, self.stations = _tidy(self.raw, COLUMNS[name].kind == "place")
+        self.text, self.stations = _tidy(self.raw, kind_of(name) == "place")
         self.either = self.text.str.fullmatch(_EITHER).to_numpy() & ~self.stations
         self.marks = [self.text.str.fullmatch(mark).to_numpy() for mark in (_POINT, _COMMA)]
-        plain = [(mark & ~self.either)[self.codes] for mark in self.marks]
+        plain = [(mark & ~self.either & ~self.stations)[self.codes] for mark in self.marks]
         self.shown = np.array([np.bincount(table.sheet, m, len(table.sheets)) > 0 for m in plain])
 
     def numbers(self, shown: np.ndarray, wary: np.ndarray, table: Table) -> np.ndarray:
@@ -76,8 +80,8 @@ class _Spelt:
         unsure = (points == commas)[table.sheet] & (has_comma[codes] | (wary | commas)[table.sheet])
         if not decimal and (unsure := unsure & either[codes]).any():
             raise ValueError(
-                f"{self.name} has {self.raw[codes[unsure.argmax()]]!r}, whose mark could be for "
-                'decimals or for thousands. Pass decimal="." or decimal=",".'
+                f"{table.account.headers[self.name]!r} has {self.raw[codes[unsure.argmax()]]!r}, "
+                'whose mark could be for decimals or thousands. Pass decimal="." or decimal=",".'
             )
         by_point = _floats(text.where(point | either | ~has_comma))
         by_comma = _floats(text.where(comma | either).str.translate(str.maketrans(".,", ",.")))
@@ -119,7 +123,7 @@ def read_labels(table: pa.Table, name: str) -> pd.Categorical:
     for cell in sorted(counts.index, key=lambda cell: (counts[cell], str(cell))):
         text = class_key(cell) if isinstance(cell, float) else unicodedata.normalize("NFC", cell)
         text = " ".join(text.replace("\0", "").split()).strip('"')
-        if re.search("[\ufffd¢¡¤]|[\xa1-\xff]{4}", text):
+        if re.search(_GARBLED, text):
             raise ValueError(
                 f"The label {text!r} is garbled. Name the file's encoding, as in encoding='gbk'."
             )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
+from urllib.parse import unquote
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet"}
@@ -21,6 +22,13 @@ class File:
     size: int  # in bytes, unpacked
     open: Callable[[], IO[bytes] | Any]
     named: bool  # by the user, and not just met in a folder or an archive
+    path: PurePath
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """The columns that a Parquet data set keeps in its folders' names, as in ring=12."""
+        pairs = (unquote(part).split("=", 1) for part in self.path.parts[:-1] if "=" in part)
+        return {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
 
 
 def find_files(source: Paths) -> list[Path]:
@@ -43,9 +51,9 @@ def unpack(source: Paths, unused: dict[str, str]) -> list[File]:
             files += _members(path, name, unused)
         elif path.suffix.lower() == ".gz":
             size = 4 * path.stat().st_size  # a usual ratio: gzip's own figure stops at 4 GB
-            files.append(File(name, size, partial(gzip.open, path), named))
+            files.append(File(name, size, partial(gzip.open, path), named, path))
         else:
-            files.append(File(name, path.stat().st_size, partial(path.open, "rb"), named))
+            files.append(File(name, path.stat().st_size, partial(path.open, "rb"), named, path))
     return files
 
 
@@ -70,7 +78,9 @@ def _walk(source: Paths) -> Iterator[tuple[Path, bool, str]]:
             elif path.is_symlink():
                 found[path] = "a link to a folder, or to nothing"
     if all(found.values()):
-        raise FileNotFoundError(f"There is no CSV, TSV, Excel or Parquet file at {source}.")
+        raise FileNotFoundError(
+            f"There is no CSV, TSV, Excel or Parquet file at {root.absolute()}."
+        )
     for path in sorted(found, key=_day_2_before_day_10):
         yield path, False, found[path]
 
@@ -98,7 +108,8 @@ def _members(path: Path, name: str, unused: dict[str, str]) -> Iterator[File]:
         if len(members) > 1 and (reason := _why_not(PurePath(member.filename), TABLES)):
             unused[f"file {inside}"] = reason
         else:
-            yield File(inside, member.file_size, partial(_open_member, path, member), False)
+            opener = partial(_open_member, path, member)
+            yield File(inside, member.file_size, opener, False, path / member.filename)
 
 
 def _open_member(path: Path, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from tbmlib.data.exports import names
 from tbmlib.data.exports.account import Account, Options
-from tbmlib.data.exports.names import COLUMNS, Meaning, is_unit, meaning
+from tbmlib.data.exports.names import COLUMNS, Meaning, is_known_unit, is_unit, kind_of, meaning
 from tbmlib.data.mechanics import SENSORS
 
 HEAD_ROWS = 60  # the header must be among these
 BLANKS = {"", "-", "--", "—", "/", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL"}
 BLANKS |= {"null", "None"}
+TAGGED = ("tag", "value", "unit", "quality")  # the columns of a historian's rows
 Row = tuple[str, ...]
 
 
@@ -28,6 +29,7 @@ class Job:
     needs: Sequence[Sequence[str]]  # one of each
     watched: Sequence[str] = ()  # never left out in silence, if nearly recognised
     spare: Callable[[Collection[str]], Collection[str]] = lambda found: ()  # made from the others
+    optional: Sequence[str] = ()  # left out where they are in doubt, and never a cause to refuse
 
 
 class Head(NamedTuple):
@@ -53,6 +55,9 @@ class Plan(NamedTuple):
     sizes: Mapping[str, float]  # of the sheet's units, in ours
     account: Account
 
+    def heading(self, name: str) -> Heading:
+        return self.headings[self.positions[name]]
+
 
 def is_datum(cell: str) -> bool:
     """Whether a cell looks like a number, a place or a time."""
@@ -65,10 +70,15 @@ class Headers:
     """Reads headers for one job. Many files share a header, so each is worked out once."""
 
     def __init__(self, job: Job, options: Options) -> None:
-        self.job, self.options, self.wanted = job, options, (*job.places, *job.values)
+        self.job, self.options = job, options
+        self.wanted = (*job.places, *job.values, *job.optional, *TAGGED)
         for name in {*options.columns, *options.units} - set(self.wanted):
             raise ValueError(f"{name!r} is not one of our names: {', '.join(self.wanted)}.")
-        self.given = {n: str(text) for n, text in options.columns.items() if text is not None}
+        self.given = {
+            name: [str(text) for text in (texts if isinstance(texts, list | tuple) else [texts])]
+            for name, texts in {**options.columns, **options.extras}.items()
+            if texts is not None
+        }
         self.match, self.plan = cache(self._match), cache(self._plan)
 
     def find(self, rows: Iterable[Sequence[str]]) -> Head:
@@ -86,10 +96,14 @@ class Headers:
         if not best[1]:
             return Head(best, (), (), 0, ())
         found = self.match((seen[at],))[1]
-        telling = [i for name in found if COLUMNS[name].kind != "text" for i in found[name]]
+        telling = [i for name in found if kind_of(name) != "text" for i in found[name]]
         telling, end = telling or list(range(len(seen[at]))), at + 1
         for i, row in enumerate(seen[end : end + 5], end):
-            if mostly_data(row) or any(is_datum(row[k]) for k in telling if k < len(row)):
+            cells = [row[k] for k in telling if k < len(row)]
+            # A row of units may hold a 1, for a count, or a factor.
+            if (mostly_data(row) or any(map(is_datum, cells))) and (
+                not any(map(is_known_unit, cells)) or sum(map(is_datum, cells)) > len(cells) / 2
+            ):
                 break
             if any(cell not in BLANKS and cell[0] != "#" for cell in row):
                 end = i + 1
@@ -101,65 +115,79 @@ class Headers:
     def suit(self, rows: tuple[Row, ...]) -> bool:
         """Whether a header has all that the job needs, and says where each row belongs."""
         found = self.match(rows)[1].keys()
-        return all(found & set(any_of) for any_of in (*self.job.needs, self.job.places))
+        return "tag" in found or all(
+            found & set(any_of) for any_of in (*self.job.needs, self.job.places)
+        )
 
     def _match(self, rows: tuple[Row, ...]) -> tuple[list[Heading], dict[str, list[int]]]:
         """Each column's heading, and the positions that could be each wanted column."""
         headings = _headings(rows)
         found: dict[str, list[int]] = {}
-        for name, text in self.given.items():
+        for name, texts in self.given.items():
             for same in (str.strip, _fold):  # a header is matched loosely only if need be
+                asked = set(map(same, texts))
                 found[name] = found.get(name) or [
-                    i for i, h in enumerate(headings) if same(text) in map(same, h.spellings)
+                    i for i, h in enumerate(headings) if asked.intersection(map(same, h.spellings))
                 ]
-        taken = {i for positions in found.values() for i in positions}
+        taken = {i for name in found if name in COLUMNS for i in found[name]}
         for i, heading in sorted(enumerate(headings), key=lambda item: item[1].meaning.rank):
             name, _, rank = heading.meaning
             if name in self.wanted and name not in self.options.columns and i not in taken:
                 rivals = found.setdefault(name, [])
                 rivals += [i] * (not rivals or headings[rivals[0]].meaning.rank == rank)
-        return headings, {name: positions for name, positions in found.items() if positions}
+        found = {name: positions for name, positions in found.items() if positions}
+        tagged = found.keys() >= {"tag", "value"} and found.keys() & {"time", "date", "ring"}
+        if not tagged or found.keys() & set(self.job.values):
+            found = {name: found[name] for name in found if name not in TAGGED}
+        return headings, found
 
-    def _plan(self, rows: tuple[Row, ...]) -> Plan:
-        headings, found = self.match(rows)
-        account = Account()
+    def _plan(self, rows: tuple[Row, ...], whole: bool = True) -> Plan:
+        """A header that is not `whole` may leave some of the columns to other sheets."""
+        (headings, found), account = self.match(rows), Account()
+        if whole and "tag" not in found:
+            self._insist(headings, found, account)
+        spare, positions, sizes = self.job.spare(found), {}, {}
+        for name in (name for name in found if name not in spare):
+            try:
+                sizes[name] = self._size(name, [headings[i] for i in found[name]])
+                positions[name] = found[name][0]
+            except ValueError as doubt:
+                if name not in self.job.optional:
+                    raise
+                for i in found[name]:
+                    account.leave_out(f"column {headings[i].text}", str(doubt))
+        if "tag" not in found:
+            positions |= _unit_columns(headings, positions)
+        for i, heading in enumerate(headings):
+            if i not in positions.values():
+                what = f"column {heading.text or f'number {i + 1}'}"
+                account.unused.setdefault(what, self._why_not(heading, positions, spare))
+        return Plan(rows, headings, positions, sizes, account)
+
+    def _insist(self, headings: list[Heading], found: dict[str, list], account: Account) -> None:
         taken = {i for positions in found.values() for i in positions}
         free = [h.text for i, h in enumerate(headings) if i not in taken and h.text]
-        for name, text in self.given.items():
-            if name not in found and (name, text) != ("drive", "file"):
-                texts = [h.text for h in headings if h.meaning.name in ("", name) and h.text]
-                close = get_close_matches(text, texts, 1, 0.75)
-                raise self.ask(name, f"No column is {text!r}.", close, texts)
         unknown = [h.text for h in headings if h.text in free and not h.meaning.name]
-        spare = self.job.spare(found)
-        positions = {name: found[name][0] for name in found if name not in spare}
-        for name in positions:
-            if len(twins := [headings[i].text for i in found[name]]) > 1:
-                problem = f"More than one column could be {name}."
-                if len(set(twins)) == 1:
-                    raise ValueError(f"{problem} Rename one {twins[0]!r} in the file.")
-                raise self.ask(name, problem, twins, ())
+        for name, asked in self.given.items():
+            if name not in found and name in COLUMNS and (name, asked) != ("drive", ["file"]):
+                texts = [h.text for h in headings if h.meaning.name in ("", name) and h.text]
+                close = [text for each in asked for text in get_close_matches(each, texts, 1, 0.75)]
+                error = self.ask(name, f"No column is {str(asked)[1:-1]}.", close, texts)
+                raise ValueError(f"{error} If the files' headers differ, give a list of them.")
         for needed in self.job.needs:
             if not any(name in found for name in needed):
                 near = [text for text in unknown if names.likeness(needed[0], text) == 2]
                 what = "the cutterhead's torque" if needed[0] == "torque" else f"the {needed[0]}"
                 raise self.ask(needed[0], f"No column is {what}.", near, free)
-
-        for i, heading in enumerate(headings):
-            if i not in positions.values():
-                what = f"column {heading.text or f'number {i + 1}'}"
-                account.unused[what] = self._why_not(heading, positions, spare)
         for name in self.job.watched:
             if name not in found and name not in self.options.columns:
                 self._watch(name, unknown, account)
-        sizes = {name: self._size(name, headings[i]) for name, i in positions.items()}
-        return Plan(rows, headings, positions, sizes, account)
 
     def _watch(self, name: str, unknown: Sequence[str], account: Account) -> None:
         """A sensor that is nearly recognised is refused, and one that is mentioned is told of."""
         likeness = {text: names.likeness(name, text) for text in unknown}
         near = [text for text in unknown if likeness[text] == 2]
-        if len(near) == 1 and COLUMNS[name].kind == "number":
+        if len(near) == 1 and kind_of(name) == "number" and name not in self.job.optional:
             raise ValueError(
                 f"No column is known to be {name}, but {near[0]!r} comes close. If it is, pass "
                 f"{self.options.advice('columns', name, near[0])}, and if not, "
@@ -181,7 +209,15 @@ class Headers:
             return "not needed for this"
         return "not a header that we know" if heading.text else "has no header"
 
-    def _size(self, name: str, heading: Heading) -> float:
+    def _size(self, name: str, rivals: Sequence[Heading]) -> float:
+        """The size of a column's unit in ours, if only one column can be meant."""
+        heading, twins = rivals[0], [rival.text for rival in rivals]
+        if len(twins) > 1:
+            if len(set(twins)) == 1 or name not in COLUMNS:
+                raise ValueError(f"More than one column is {twins[0]!r}. Rename one in the file.")
+            raise self.ask(name, f"More than one column could be {name}.", twins, ())
+        if name not in COLUMNS or name in TAGGED:
+            return 1.0
         unit = self.options.units.get(name, heading.meaning.unit)
         size = names.unit_size(name, unit)
         if not COLUMNS[name].units and name in self.given:
@@ -210,6 +246,20 @@ class Headers:
             f"{problem}{listed} Name the right one, as in {advice}."
             + " If the headers look garbled, pass encoding=." * bool(garbled)
         )
+
+
+def _unit_columns(headings: Sequence[Heading], positions: Mapping[str, int]) -> dict[str, int]:
+    """A column of units is for the one that it names or follows, and else for none in particular."""
+    owners = {i: name for name, i in positions.items() if name in COLUMNS and COLUMNS[name].units}
+    found = {}
+    for i, heading in enumerate(headings):
+        named = re.fullmatch(r"(?i)(.*?)[\W_]*(?:units?|uom|einheit|[单単]位)[\W\d]*", heading.text)
+        if named and i not in positions.values():
+            stem = "" if heading.meaning.name == "unit" else names.plain(named[1])
+            alike = (owners[k] for k in owners if stem in names.plain(headings[k].text))
+            owner = next(alike, None) if stem else owners.get(i - 1)
+            found |= {f"{owner} unit": i} if owner else {} if stem else {f"unit {i}": i}
+    return found
 
 
 def _fold(text: str) -> str:

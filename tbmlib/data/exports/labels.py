@@ -6,26 +6,40 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.data.classes import class_key
-from tbmlib.data.exports.account import Account, Options
+from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.header import Job
+from tbmlib.data.exports.names import plain
+from tbmlib.data.exports.physics import refuse_unstated_feet
 from tbmlib.data.exports.rows import Table
 from tbmlib.data.exports.table import Source, read_table
 
-ENDS = ("from", "to", "from_ring", "to_ring", "from_chainage", "to_chainage")
-LABELS = Job(["ground"], ("drive", "ring", "chainage", "radius", *ENDS), [["ground"]])
+AXES = ("chainage", "ring", "row")
+ENDS = ("from", "to", *(f"{end}_{axis}" for axis in AXES for end in ("from", "to")))
+LABELS = Job(["ground"], ("drive", *AXES, "radius", *ENDS), [["ground"]])
 
 
 def label_rings(
-    rings: pd.DataFrame, labels: Source, radius: float | None, options: Options, account: Account
+    rings: pd.DataFrame, labels: Source, radius: float | None, options: Options, source: Table
 ) -> pd.Series:
     """Each ring's label, or a missing one where the table does not reach."""
-    table = read_table(labels, LABELS, options)
+    table, account = read_table(labels, LABELS, options), source.account
+    drives = rings["drive"].astype(object).map(class_key) if "drive" in rings else [""] * len(rings)
+    if "ring" not in rings:  # a report counts the rows instead
+        rings = rings.assign(row=rings.groupby(drives).cumcount() + 1)
     table.drop(table.rows["ground"].isna(), "no ground")
-    axis, ends = _axis(table, [axis for axis in ("chainage", "ring") if axis in rings])
+    axis, ends = _axis(table, [axis for axis in AXES if axis in rings])
+    if axis == "chainage":
+        refuse_unstated_feet((source, axis), *((table, end) for end in ends))
     rows, boreholes, reach = table.rows, len(ends) == 1, 0.0
     if boreholes:
         if radius is None and "radius" not in rows and axis == "chainage":
             raise ValueError("Boreholes need a `radius` column, or radius= in metres.")
+        stated = {plain(unit) for unit in table.stated_units("radius") if unit and radius is None}
+        if any((unit in ("rings", "ring", "环")) == (axis == "chainage") for unit in stated):
+            raise ValueError(
+                f"The boreholes go by {axis}, but their radius is in {stated.pop()}. Give each its "
+                "chainage and a radius in metres, or its ring and radius= in rings."
+            )
         reach = rows.get("radius", 0) if radius is None else radius
         if (rows.groupby([*rows.filter(["drive"]), axis])["ground"].nunique() > 1).any():
             raise ValueError(
@@ -46,7 +60,6 @@ def label_rings(
             "columns={'drive': ...}, or keep only this drive's labels."
         )
     codes = np.full(len(rings), -1)
-    drives = rings["drive"].astype(object).map(class_key) if "drive" in rings else codes * 0
     for drive, numbers in rings.groupby(drives).indices.items():
         own = rows
         if by_drive and "drive" in rings:
@@ -58,13 +71,16 @@ def label_rings(
             f"{rows['high'].max():g}, and the rings' from {rings[axis].min():g} to "
             f"{rings[axis].max():g}. Check that both have the same origin, unit and drive."
         )
+    if axis == "ring":  # a counter that was set back leaves it open which ring is meant
+        twice = rings.filter(["drive", "ring"]).duplicated(keep=False).to_numpy() & (codes >= 0)
+        table.account.counts["not given to rings that share a number"] = int(twice.sum())
+        codes[twice] = -1
     used = {"ground", "drive", *ends, *["radius"] * (boreholes and radius is None)}
     for name in table.account.headers.keys() - used:
-        table.account.unused[f"column {table.account.headers[name]}"] = "not needed for this"
+        table.account.set_aside(name, "not needed for this")
     table.account.counts["rings that have none"] = int((codes < 0).sum())
     account.add(table.account, "labels: ")
-    if "ground" in account.headers:
-        account.unused[f"column {account.headers['ground']}"] = "labels= gives the ground"
+    account.set_aside("ground", "labels= gives the ground")
     account.headers["ground"] = table.account.headers["ground"]
     return pd.Series(pd.Categorical.from_codes(codes, rows["ground"].cat.categories), rings.index)
 
@@ -72,12 +88,12 @@ def label_rings(
 def _axis(table: Table, axes: list[str]) -> tuple[str, list[str]]:
     """Whether the labels go by ring or by chainage, and the columns that say where they lie."""
     rows, headers = table.rows, table.account.headers
-    forms = [(axis, [f"from_{axis}", f"to_{axis}"]) for axis in ("chainage", "ring")]
+    forms = [(axis, [f"from_{axis}", f"to_{axis}"]) for axis in AXES]
     if {"from", "to"} <= set(rows):
         plan, ends = table.plans[0], ["from", "to"]
         naming = {
             axis: f"label_columns={dict(zip(names, map(headers.get, ends), strict=True))}"
-            for axis, names in forms
+            for axis, names in forms[:2]
         }
         words = " ".join(text for heading in plan.headings for text in heading.spellings)
         metres = plan.headings[plan.positions["from"]].meaning.unit or (rows[ends] % 1 > 0).any(
@@ -95,9 +111,10 @@ def _axis(table: Table, axes: list[str]) -> tuple[str, list[str]]:
             raise ValueError(
                 f"`from` and `to` could be rings or chainages. Pass {' or '.join(naming.values())}."
             )
-        forms.append(("chainage" if metres or axes == ["chainage"] else "ring", ends))
-    forms += [("chainage", ["chainage"]), ("ring", ["ring"])]
+        forms.append(("chainage" if metres or axes == ["chainage", "row"] else "ring", ends))
+    forms += [(axis, [axis]) for axis in AXES]
     forms = [(axis, ends) for axis, ends in forms if set(ends) <= set(rows)]
+    forms = [form for form in forms if form[1] != ["row"]] or forms  # it may number the table's own
     for axis, ends in forms:
         if axis == "ring" and (rows[ends] % 1 > 0).any(axis=None):
             raise ValueError(
@@ -109,7 +126,8 @@ def _axis(table: Table, axes: list[str]) -> tuple[str, list[str]]:
     if forms:
         raise ValueError(
             f"The labels go by {forms[0][0]}, which the rings lack, and metres are not ring "
-            f"numbers. Name the rings' column with columns={{{forms[0][0]!r}: ...}}."
+            f"numbers. Name the rings' column with columns={{{forms[0][0]!r}: ...}}. "
+            "To count unnumbered rings from 1, as a report does, use `from row` and `to row`."
         )
     raise ValueError(
         "A table of labels needs from_ring and to_ring, or from_chainage and to_chainage, or a "

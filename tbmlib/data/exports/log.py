@@ -1,40 +1,74 @@
 """A machine's readings, from the files that it exports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.exports.account import Options
+from tbmlib.data.exports.account import Naming, Options
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.physics import check_readings
-from tbmlib.data.exports.rows import Table
+from tbmlib.data.exports.plausibility import check_one_machine
+from tbmlib.data.exports.rows import Table, has_clock
 from tbmlib.data.exports.table import Source, read_table
-from tbmlib.data.mechanics import CHANNELS, is_boring
+from tbmlib.data.mechanics import CHANNELS
+from tbmlib.data.ring_numbers import follow_counter
 
-LOG = Job(CHANNELS, ("time", "date", "ring"), [["torque"], ["time", "date"]], [*CHANNELS, "ring"])
-HOUR = np.timedelta64(1, "h")
+OPTIONAL = ("chainage", "upper_pressure", "lower_pressure")
+LOG = Job(
+    CHANNELS,
+    ("time", "date", "ring"),
+    [["torque"], ["time", "date"]],
+    [*CHANNELS, "ring", *OPTIONAL],
+    optional=(*OPTIONAL, "drive"),
+)
 
 
 def read_log(
     path: Source,
-    columns: Mapping[str, str | None] | None = None,
+    columns: Naming | None = None,
     units: Mapping[str, str] | None = None,
     *,
+    extra: Sequence[str] | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
     yearfirst: bool | None = None,
     decimal: str | None = None,
     timezone: str | None = None,
+    changes_only: bool | None = None,
+    check_order: bool = True,
 ) -> pd.DataFrame:
-    """Readings in time order, in kN·m, kN, rpm and mm/min, with the standstills left in.
+    """Read a machine's log: its readings in time order, with the standstills left in.
 
-    `path` is a file, a folder, a glob, a list of those, or a DataFrame. `columns` maps our names
-    to the file's headers, and `units` to its units. The other arguments settle what a file leaves
-    in doubt, and an error asks for one when it is needed. The result's `attrs` account for the
-    input: `counts` for its rows, `headers` for the columns used, and `unused` for all else.
+    Parameters
+    ----------
+    path : path, list of paths or DataFrame
+        A path may be a file, a folder or a glob.
+    columns : dict, optional
+        Our names, each to the file's header, to a list of headers, or to None to leave it out.
+    units : dict, optional
+        Our names to the file's units.
+    extra : list of str, optional
+        The headers of other numeric columns to keep, in their own units.
+    sheet, encoding, dayfirst, yearfirst, decimal : optional
+        These settle what a file leaves in doubt. An error asks for one when it is needed.
+    timezone : str, optional
+        The site's zone. Times that state none are in it, and the others are brought to it.
+    changes_only : bool, optional
+        Whether a blank means "unchanged", and not "missing".
+    check_order : bool, default True
+        Whether to refuse what cannot be one machine moving forward.
 
+    Returns
+    -------
+    DataFrame
+        Indexed by time: `torque` (kN·m) and, where logged, `thrust` (kN), `rpm`, `advance_rate`
+        (mm/min), `ring`, `chainage` (m), `upper_pressure` and `lower_pressure` (MPa). Its `attrs`
+        account for the input: `counts` for rows, `headers` for the columns used, and `unused`.
+
+    Examples
+    --------
     >>> export = pd.DataFrame(
     ...     {
     ...         "Time": ["25.03.2024 08:00:10", "25.03.2024 08:00:00"],
@@ -48,12 +82,18 @@ def read_log(
     >>> log.attrs["unused"]
     {'column Operator': 'not a header that we know'}
     """
-    options = Options(
-        columns or {}, units or {}, sheet, encoding, dayfirst, yearfirst, decimal, timezone
-    )
+    doubts = sheet, encoding, dayfirst, yearfirst, decimal, timezone, changes_only, check_order
+    options = Options(columns or {}, units or {}, extra or (), *doubts)
     table = read_table(path, LOG, options)
-    _drop_untimed(table)
-    for name, wild in check_readings(table)[1].items():
+    table.drop(table.rows["time"].isna(), "no readable time")
+    if len(table.rows) > 1 and not has_clock(table.rows):
+        headers = table.account.headers
+        raise ValueError(
+            f"{headers.get('time', headers.get('date'))!r} has no time of day. Name the column "
+            f"that has, with {options.advice('columns', 'time')}. If each row is a ring, use "
+            "read_rings."
+        )
+    for name, wild in check_readings(table).items():
         table.blank(name, wild, f"impossible {name}")
     table.drop(table.rows["torque"].isna(), "no torque")
     if table.rows.empty:
@@ -62,79 +102,52 @@ def read_log(
             f"another column, name it with {options.advice('columns', 'torque')}."
         )
     table.drop_empty_columns()
-
-    order = np.argsort(table.rows["time"].to_numpy().view(np.int64), kind="stable")
-    _refuse_two_logs(table, order)
-    channels = [name for name in (*CHANNELS, "ring") if name in table.rows]
-    log = table.rows[["time", *channels]].take(order).set_index("time")
-    if (log.index[1:] == log.index[:-1]).any():
-        # Loggers and spreadsheets cut off seconds, so rows that share a time may be real readings.
-        shared, counts = log.index.duplicated(keep=False), table.account.counts
-        twins = log[shared].reset_index().drop_duplicates()
-        counts["dropped: repeated"] = shared.sum() - len(twins)
-        counts["merged: same time, other values"] = len(twins) - twins["time"].nunique()
-        boring = is_boring(twins)
-        twins = twins[boring | ~boring.groupby(twins["time"]).transform("any")]
-        merged = twins.groupby("time").agg({c: "max" if c == "ring" else "mean" for c in channels})
-        log = pd.concat([log[~shared], merged]).sort_index(kind="stable")
-    return table.account.attach(log)
+    check_one_machine(table, readings=True)
+    channels = [n for n in (*CHANNELS, "ring", *OPTIONAL, *options.extras) if n in table.rows]
+    table.rows = _one_row_for_each_time(table, channels)
+    if "ring" in table.rows:
+        _check_counter(table)
+    if {"chainage", "advance_rate"} <= set(table.rows):
+        _check_chainage(table)
+    return table.account.attach(table.rows, options.extras)
 
 
-def _drop_untimed(table: Table) -> None:
-    rows, headers = table.rows, table.account.headers
-    header, advice = headers.get("time", headers.get("date")), table.options.advice
-    untimed = rows["time"].isna()
-    if untimed.any() or rows.empty:
-        lost = untimed.groupby(rows["sheet"]).agg(["mean", "sum"]).query("mean > 0.5 and sum > 2")
-        if len(lost) or not untimed.mean() <= 0.5:
-            raise ValueError(
-                f"{table.sheets[next(iter(lost.index), 0)]}: most of {header!r} is not a date and "
-                f"time. Name the right column with {advice('columns', 'time')}, and if the date "
-                f"stands apart, that with {advice('columns', 'date')}."
-            )
-        table.drop(untimed, "no readable time")
-    times = table.rows["time"].to_numpy()
-    if len(times) > 1 and all((t == t.astype("M8[D]")).all() for t in (times[:100], times)):
-        raise ValueError(
-            f"{header!r} has no time of day. Name the column that has, with "
-            f"{advice('columns', 'time')}. If each row is a ring, use read_rings."
+def _one_row_for_each_time(table: Table, channels: list[str]) -> pd.DataFrame:
+    """Loggers and spreadsheets cut off seconds, so rows that share a time may be real readings."""
+    log, counts = table.rows.set_index("time"), table.account.counts
+    if not (tie := log.index[1:] == log.index[:-1]).any():
+        return log[channels]
+    shared = np.append(tie, False) | np.append(False, tie)
+    twins = log[shared].reset_index().drop_duplicates(["time", *channels])
+    counts["dropped: repeated"] = shared.sum() - len(twins)
+    counts["merged: same time, other values"] = len(twins) - twins["time"].nunique()
+    twins = twins[twins["boring"] | ~twins.groupby("time")["boring"].transform("any")]
+    merged = twins.groupby("time").agg({c: "last" if c == "ring" else "mean" for c in channels})
+    return pd.concat([log.loc[~shared, channels], merged]).sort_index(kind="stable")
+
+
+def _check_counter(table: Table) -> None:
+    """The numbers stay as they were logged, but for those that name no ring."""
+    if ((ring := table.rows["ring"].dropna()) != ring.round()).mean() > 0.3:
+        advice = table.options.advice("columns", "ring")
+        table.leave_out("ring", f"is not whole numbers, and so counts no rings: see {advice}")
+        return
+    counter = follow_counter(table.rows)
+    table.account.counts.update({f"ring counter {f}": n for f, n in counter.faults.items()})
+    table.blank("ring", counter.ring.isna() & table.rows["ring"].notna(), "false ring number")
+    if counter.ring.isna().all():
+        table.leave_out("ring", "the ring counter was never set")
+
+
+def _check_chainage(table: Table) -> None:
+    """One in kilometres or millimetres that does not say so moves far from the advance's pace."""
+    log = table.rows[["chainage", "advance_rate"]].dropna()
+    minutes = np.diff(log.index.to_numpy()) / np.timedelta64(1, "m")
+    logged = minutes <= 15
+    moved = abs(np.diff(log["chainage"])[logged].sum())
+    bored = (minutes * log["advance_rate"][1:])[logged].sum() / 1000
+    if bored > 1 and moved and not 1 / 200 < moved / bored < 200:
+        advice = table.options.advice("units", "chainage")
+        table.leave_out(
+            "chainage", f"moves {moved:.3g} m in {bored:.3g} m of advance: see {advice}"
         )
-
-
-def _refuse_two_logs(table: Table, order: np.ndarray) -> None:
-    """Two machines, or one hour logged twice, must not be woven into one log."""
-    time, torque = (table.rows[name].to_numpy() for name in ("time", "torque"))
-    gaps = np.diff(time)
-    steps = gaps.view(np.int64)
-    backwards = np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0)
-    turns = steps > 0 if backwards else steps < 0
-    run = np.append(0, np.cumsum(turns, dtype=np.int32))  # stretches that are in order
-    tie = np.append(False, np.diff(time[order]).view(np.int64) == 0)
-    if tie.any():  # exports that overlap say the same again, perhaps rounded
-        values = pd.Series(torque[order])
-        firsts = values.where(~tie).ffill()
-        seen = pd.DataFrame({"time": time[order], "torque": values}).duplicated()
-        again = seen.to_numpy() | (tie & np.isclose(values, firsts, 0.01))
-        order, tie = order[~again], tie[~again]
-    time, run = time[order], run[order]
-
-    # A late row fills a gap in its neighbours' rhythm. Another log's row comes where there is none.
-    at = np.flatnonzero(run[1:-1] != run[:-2]) + 1
-    rhythm = np.median(np.abs(gaps[:: len(gaps) // 1000 + 1])) if len(at) else 0 * HOUR
-    between = (run[at - 1] == run[at + 1]) & (time[at + 1] - time[at - 1] <= 1.5 * rhythm)
-    clash = time[at[between | tie[at]]] if turns.sum() < len(time) / 5 else time[:0]
-    # Two logs clash again and again. A long one has its strays, but they lie far apart.
-    close = np.flatnonzero(clash[2:] - clash[:-2] <= max(HOUR, 10 * rhythm))
-    clash = clash[close[0] : close[-1] + 3] if len(close) else clash[:0]
-    if len(clash) < 3 and tie.sum() >= 5:  # the same, once somebody has sorted it
-        doubled = time[tie]
-        one_hour = 0.7 < np.ptp(doubled) / HOUR < 1 and np.ptp(time) / HOUR > 1.5
-        rings = table.rows["ring"].to_numpy()[order] if "ring" in table.rows else np.zeros(1)
-        if one_hour or np.count_nonzero(np.diff(rings) < 0) > max(5, len(doubled) / 2):
-            clash = doubled
-    if len(clash) >= 3:
-        start, end = (pd.Timestamp(clash[k]) for k in (0, -1))
-        remedy = "If there are two machines or drives, read each one's files, or sheet=, alone."
-        if clash[-1] - clash[0] <= HOUR and not table.options.timezone:
-            remedy += " If the clocks went back, name the zone, as in timezone='Europe/Berlin'."
-        raise ValueError(f"Two sets of readings overlap from {start} to {end}. {remedy}")

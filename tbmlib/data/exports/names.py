@@ -36,14 +36,16 @@ class Column:
     usual: tuple[float, float] = (-inf, inf)  # for the median while boring
     possible: tuple[float, float] = (-inf, inf)  # for one reading
     with_unit: str = ""  # headers that mean this column only beside one of its units
+    fallback: str = ""  # headers that mean this column only if no other does
 
 
 _HEAD = "cutterhead|cutter|cuttinghead|cuttingwheel|ch|cw|maindrive"
 _PRESSURE = "|earth|chamber|face|soil|earthchamber pressure"
+_CHAMBER = "|土仓|土仓内|土舱|土舱内 土压|压力"
 _ALONG = "chainage|station"
 COLUMNS = {
     "time": Column(
-        "time, timestamp, datetime, dateandtime, log|record|recorded time, clock, zeit, uhrzeit, "
+        "|utc time|timestamp|datetime, time|timestamp|datetime utc, dateandtime, log|record|recorded time, clock, zeit, uhrzeit, "
         "|记录|采集|运行|系统 时间|时刻, 日期时间, 时间戳, 日時, 時刻",
         "time",
     ),
@@ -53,7 +55,10 @@ COLUMNS = {
         "リング |番号|no",
         "place",
     ),
-    "drive": Column("drive|tunnel |no|id|name|number, 线路, 区间, 左右线", "text"),
+    "drive": Column(
+        "drive|tunnel |no|id|name|number, 线路, 区间, 左右线", "text",
+        fallback="machine|tbm|shield |no|id|name|number, 盾构机|设备 编号|名称",
+    ),
     "chainage": Column("chainage, station, stationing, |掘进|刀盘 里程|桩号", "place", LENGTH),
     "ground": Column(
         "ground|rock|soil|geological class|type|condition, ground, geology, lithology, class, "
@@ -68,7 +73,7 @@ COLUMNS = {
     "thrust": Column(
         "|total|totaljack|tbm thrust |force, |total advance|propulsion force, thrust total, "
         "|千斤顶|推进|盾构 总推力|総推力, |刀盘 推力, |总 推进力, vortriebskraft",
-        units=FORCE, usual=(400, 3e5), possible=(0, 6e5),
+        units=FORCE, usual=(400, 3e5), possible=(-2000, 6e5),
     ),
     "rpm": Column(
         f"|{_HEAD} rpm|rotationspeed|rotationalspeed|rotatingspeed|rotaryspeed|rotationrate, "
@@ -85,12 +90,12 @@ COLUMNS = {
     ),
     "upper_pressure": Column(
         f"upper|top|crown {_PRESSURE}, {_PRESSURE} upper|top|crown, uep, "
-        "上|上部|顶部 |土仓 土压|压力, |土仓|土仓内 土压|压力 上",
+        f"上|上部|顶部 {_CHAMBER}, {_CHAMBER} 上",
         units=PRESSURE, usual=(-0.05, 1), possible=(-0.1, 3),
     ),
     "lower_pressure": Column(
         f"lower|bottom|invert {_PRESSURE}, {_PRESSURE} lower|bottom|invert, lep, "
-        "下|下部|底部 |土仓 土压|压力, |土仓|土仓内 土压|压力 下",
+        f"下|下部|底部 {_CHAMBER}, {_CHAMBER} 下",
         units=PRESSURE, usual=(-0.05, 1), possible=(-0.1, 3),
     ),
     # Features that a file may hold ready-made. They are read only where its sensors fall short.
@@ -103,7 +108,19 @@ COLUMNS = {
     "FPI": Column("fpi, field penetration index", units={"kN/mm kN/mm/r kN/mm/rev": 1}),
     "TPI": Column("tpi, torque penetration index", units={"kN·m/mm kN·m/mm/r kN·m/mm/rev": 1}),
     "SE": Column("se, specific energy, 比能", units={"kW·h/m3": 1, "MJ/m3": 1 / 3.6}),
+    # A historian's rows, and a unit that has a column of its own.
+    "tag": Column(
+        "tag|channel|signal|parameter|variable|sensor|point|item |name|id, name, "
+        "测点|参数|变量|标签 |名|名称",
+        "text",
+    ),
+    "value": Column("|tag value, val, reading, wert, messwert, 值, 数值, 参数值"),
+    "quality": Column("quality, status, 质量", "text"),
+    "unit": Column("|eng|engineering unit|units, uom, einheit, 单位, 単位", "text"),
     # Tables of labels.
+    "row": Column("row |no|number", "place"),
+    "from_row": Column("from|start|first row", "place"),
+    "to_row": Column("to|end|last row", "place"),
     "from": Column("from, start, 起点", "place", LENGTH),
     "to": Column("to, end, 终点", "place", LENGTH),
     "from_ring": Column("from|start|first ring, ring from|start, 起始|开始 环|环号", "place"),
@@ -114,7 +131,7 @@ COLUMNS = {
     "to_chainage": Column(
         f"to|end {_ALONG}, {_ALONG} to|end, 终止|终点|结束 里程|桩号", "place", LENGTH
     ),
-    "radius": Column("radius, 半径", units=LENGTH),
+    "radius": Column("radius, 半径", units=LENGTH | {"rings ring 环": 1}),
 }  # fmt: skip
 
 # Words that leave a header's meaning as it is, and words that make it another quantity.
@@ -122,7 +139,13 @@ _NEUTRAL = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:mean|avg|average|actual|act|measured|value|pv)"
     r"(?![a-z])|平均值?|均值|实际值?|实测值?"
 )
-_SLASHED = re.compile(r"[A-Za-z]{1,3}([/·*][A-Za-z]{1,3}[23]?)+")
+_LIKE_A_UNIT = re.compile(
+    r"[A-Za-z]{1,3}([/·*][A-Za-z]{1,3}[23]?)+|(da|[kKM])N\w{0,2}|\w{0,3}(Nm|Pa|bar|lbs?|tons?)"
+)
+_POSITION = re.compile(  # of a sensor, in brackets where a unit might be
+    r"(?i)[(\[【]((?:[左右上下中顶底部侧#号 -]|left|right|top|bottom|upper|lower|crown|invert"
+    r"|cent(?:re|er)|middle|no\.? ?\d+|\d+(?=[#号]))+)[)\]】]"
+)
 OTHER_PART = re.compile(
     r"(?i)screw|auger|conveyor|belt|motor|pump|erector|agitator|crusher|gripper|fan\b|schnecke"
     r"|螺旋|螺机|皮带|电机|泵|拼装|撑靴"
@@ -154,12 +177,18 @@ def _spellings(patterns: str) -> set[str]:
 
 
 _HEADERS = {text: name for name, column in COLUMNS.items() for text in _spellings(column.headers)}
+_FALLBACKS = {text: name for name, each in COLUMNS.items() for text in _spellings(each.fallback)}
 _WITH_UNIT = {name: _spellings(column.with_unit) for name, column in COLUMNS.items()}
 _UNITS = {
     name: {_unit_key(unit): size for units, size in column.units.items() for unit in units.split()}
     for name, column in COLUMNS.items()
 }
-_ANY_UNIT = {"%", "mm", *(unit for units in _UNITS.values() for unit in units)}
+_ANY_UNIT = {"%", "mm", *(unit for name in _UNITS if name != "radius" for unit in _UNITS[name])}
+
+
+def kind_of(name: str) -> str:
+    """The kind of a column of ours, of one in `extra=`, or of one that holds another's unit."""
+    return COLUMNS[name].kind if name in COLUMNS else "text" if "unit" in name else "number"
 
 
 def units_of(name: str) -> dict[str, float]:
@@ -174,11 +203,15 @@ def unit_size(name: str, unit: str) -> float | None:
     return _UNITS[name].get(_unit_key(unit)) if _unit_key(unit) else 1.0
 
 
+def is_known_unit(text: str) -> bool:
+    return _unit_key(text) in _ANY_UNIT
+
+
 @lru_cache(4096)
 def is_unit(text: str) -> bool:
     """Whether it is a unit that we know, or is written like one."""
     bracketed = re.fullmatch(r"[(\[\uff08].*[)\]\uff09]", text)
-    return bool(bracketed or _SLASHED.fullmatch(text)) or _unit_key(text) in _ANY_UNIT
+    return bool(bracketed or _LIKE_A_UNIT.fullmatch(text)) or is_known_unit(text)
 
 
 @lru_cache(4096)
@@ -189,6 +222,10 @@ def meaning(header: str, beside: str = "") -> Meaning:
     """
     text = unicodedata.normalize("NFKC", header).strip()
     text = re.sub(r"(?i)^\[\d+\]|\d+bit$", "", text)  # a logger's channel number and word size
+    if _HEADERS.get(plain(text)) == "value" or plain(text) in _FALLBACKS:
+        return Meaning(_FALLBACKS.get(plain(text), "value"), beside.strip("()[]"), 5)
+    if position := _POSITION.search(text):
+        text = f"{position[1]} {text.replace(position[0], '')}"
     text, rank = _NEUTRAL.subn("", text)
     text = re.sub(r"[(\[]\s*[)\]]", "", text).strip(" _")
     beside = unicodedata.normalize("NFKC", beside).strip("()[]")
@@ -200,7 +237,7 @@ def meaning(header: str, beside: str = "") -> Meaning:
         cuts = [(text[: m.start()], text[m.end() :]) for m in re.finditer(r"[\s_/,]", text[:80])]
         # A lone capital after an unknown word, as in "Total T", is a symbol and not tonnes.
         cuts = [(stem, unit) for stem, unit in cuts if unit not in "TNM" or plain(stem) in _HEADERS]
-        cuts = [cut for cut in cuts if _unit_key(cut[1]) in _ANY_UNIT or _SLASHED.fullmatch(cut[1])]
+        cuts = [cut for cut in cuts if is_known_unit(cut[1]) or _LIKE_A_UNIT.fullmatch(cut[1])]
         cuts += [(text, beside)] * bool(beside)
     for stem, unit in cuts:
         name = _HEADERS.get(plain(stem), "")

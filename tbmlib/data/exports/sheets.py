@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from tbmlib.data.exports.files import File
 from tbmlib.data.exports.header import HEAD_ROWS, Head, Headers
-from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.names import kind_of
 from tbmlib.data.exports.text import BLOCK_BYTES, Positions, open_text
 
 MAX_WORKBOOK_BYTES = 200e6
@@ -40,7 +40,7 @@ def open_sheets(file: File, stream: IO[bytes], headers: Headers) -> list[Sheet]:
     start = stream.read(min(file.size + 1, BLOCK_BYTES))
     if start.startswith(b"PAR1"):
         stream.seek(0)
-        return [_parquet(file.name, stream, headers)]
+        return [_parquet(file, stream, headers)]
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         if file.size > MAX_WORKBOOK_BYTES:
             raise ValueError("A workbook can be up to 200 MB. Save it as CSV or Parquet.")
@@ -64,15 +64,27 @@ def frame_sheet(name: str, frame: pd.DataFrame, headers: Headers) -> Sheet:
     return Sheet(name, head, partial(_typed, lambda i: body.iloc[:, i]), rows=len(body))
 
 
-def _parquet(name: str, stream: IO[bytes], headers: Headers) -> Sheet:
+def _parquet(file: File, stream: IO[bytes], headers: Headers) -> Sheet:
+    """Its columns, and those that it keeps elsewhere: a counting index, and its partitions."""
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(stream)
-    stored = file.schema_arrow.names
-    indexed = [pa.types.is_timestamp(f.type) and "__index_" in f.name for f in file.schema_arrow]
-    head = headers.find([["time" if i else n for n, i in zip(stored, indexed, strict=True)]])
-    read = partial(_typed, lambda i: file.read([stored[i]])[0].to_pandas())
-    return Sheet(name, head, read, rows=file.metadata.num_rows)
+    content = parquet.ParquetFile(stream)
+    schema, rows = content.schema_arrow, content.metadata.num_rows
+    apart = {name: pd.Series(value, range(rows)) for name, value in file.partitions.items()}
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"]:
+            apart[index["name"]] = pd.Series(range(index["start"], index["stop"], index["step"]))
+    apart = {name: apart[name] for name in apart if name not in schema.names}
+    timed = [
+        "time" if pa.types.is_timestamp(f.type) and "__index_" in f.name else "" for f in schema
+    ]
+    titles = [time or name for time, name in zip(timed, schema.names, strict=True)]
+    stored = [*schema.names, *apart]
+
+    def column(i: int) -> pd.Series:
+        return apart[stored[i]] if stored[i] in apart else content.read([stored[i]])[0].to_pandas()
+
+    return Sheet(file.name, headers.find([[*titles, *apart]]), partial(_typed, column), rows=rows)
 
 
 def _workbook(name: str, content: bytes, headers: Headers) -> Iterator[Sheet]:
@@ -112,7 +124,7 @@ def _typed(
 ) -> Iterator[pa.Table]:
     parts = {}
     for name, i in positions.items():
-        cells, is_time = column(i).reset_index(drop=True), COLUMNS[name].kind == "time"
+        cells, is_time = column(i).reset_index(drop=True), kind_of(name) == "time"
         if cells.dtype.kind in "iuf":
             parts[f"{name}.number"] = cells.astype(float)
         elif cells.dtype.kind == "M" and is_time:

@@ -6,36 +6,23 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tbmlib.data.exports import names
 from tbmlib.data.exports.account import Account, Options
-from tbmlib.data.exports.cells import read_labels, read_numbers
+from tbmlib.data.exports.conversion import convert
 from tbmlib.data.exports.files import File, Paths, unpack
-from tbmlib.data.exports.header import BLANKS, Head, Headers, Job, Plan, is_datum, mostly_data
-from tbmlib.data.exports.names import COLUMNS
-from tbmlib.data.exports.rows import Table
+from tbmlib.data.exports.header import Head, Headers, Job, is_datum, mostly_data
+from tbmlib.data.exports.historian import tags_to_columns
+from tbmlib.data.exports.rows import Part, Table
 from tbmlib.data.exports.sheets import Sheet, frame_sheet, open_sheets
-from tbmlib.data.exports.times import read_times
 
 MAX_ROWS = 60_000_000
-SUMMARY = r"(?i)^\s*((sub|grand )?totals?|sum|mean|average|avg|max|min|[合总小]计|平均值?)\W*$"
 Source: TypeAlias = Paths | pd.DataFrame
-
-
-class Part(NamedTuple):
-    """A sheet that has been read."""
-
-    name: str
-    plan: Plan
-    semicolons: bool
-    cells: pa.Table
 
 
 def read_table(source: Source, job: Job, options: Options) -> Table:
@@ -63,7 +50,7 @@ def read_table(source: Source, job: Job, options: Options) -> Table:
         account.leave_out(f"file {part.name}", "has no rows under its header")
     if not (parts := [part for part in parts if len(part.cells)]):
         raise ValueError("There are no rows under a header. Export the data again.")
-    return _convert(parts, options, account)
+    return convert(tags_to_columns(parts, headers, account), job, options, account)
 
 
 def _rough_rows(files: Sequence[File]) -> float:
@@ -109,7 +96,7 @@ def _is_for_the_job(head: Head, headers: Headers) -> bool:
     """A readme may name a sensor too, but not beside another column or above numbers."""
     found = headers.match(head.rows)[1]
     tabular = len(found) > 1 or any(is_datum(cell) for row in head.under[:1] for cell in row)
-    return tabular and any(name in found for name in headers.job.values)
+    return tabular and any(name in found for name in (*headers.job.values, "tag"))
 
 
 def _choose(sheets: list[Sheet], headers: Headers, account: Account) -> list[Sheet]:
@@ -159,74 +146,4 @@ def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
         numbers = sum(map(mostly_data, sheet.head.above))
         account.counts["not read: numbers above the header"] += numbers
     cells = pa.concat_tables(blocks or [pa.table({})], promote_options="default")
-    return Part(sheet.name, plan, sheet.semicolons, cells)
-
-
-def _convert(parts: list[Part], options: Options, account: Account) -> Table:
-    """Each column is converted once, for all the sheets."""
-    titles, plans, semicolons, blocks = zip(*parts, strict=True)
-    for plan in {plan.header: plan for plan in plans}.values():
-        account.add(plan.account)
-        account.headers |= {name: plan.headings[i].text for name, i in plan.positions.items()}
-    cells = pa.concat_tables(blocks, promote_options="default")
-    lengths = np.array(list(map(len, blocks)))
-    rows = pd.DataFrame({"sheet": np.repeat(np.arange(len(parts), dtype=np.int32), lengths)})
-    table = Table(rows, titles, plans, options, account)
-    kinds = {name: COLUMNS[name].kind for name in account.headers}
-    for name in kinds:
-        absent = lengths[[name not in plan.positions for plan in plans]]
-        account.counts[f"in a file with no {name} column"] = absent.sum()
-
-    columns, unreadable = read_numbers(cells, table, np.array(semicolons))
-    if "time" in kinds.values():
-        columns["time"] = read_times(cells, table)
-    table.rows = rows = pd.DataFrame({**columns, "sheet": table.sheet}, copy=False)
-    junk = rows[list(columns)].isna().all(axis=1).to_numpy() & bool(columns)
-    _refuse_new_headers(table, cells, rows["time"].isna().to_numpy() if "time" in rows else junk)
-    for name, wrong in unreadable.items():
-        count = account.counts[f"not a number: {name}"] = (wrong & (junk.all() | ~junk)).sum()
-        if count > rows[name].count():
-            raise ValueError(
-                f"Most of {account.headers[name]!r}, taken for {name}, is not numbers, such as "
-                f"{cells[name][np.argmax(wrong)]}. Correct it in the file, or name another "
-                f"column, or None, with {options.advice('columns', name)}."
-            )
-    # Before the labels, so that a footer or a repeated header cannot become a class of ground.
-    table.drop(junk, "empty, or only text")
-    for name in {"time", "date", "drive", "ground"} & set(cells.column_names):
-        if kinds[name] == "text" or rows["time"].hasnans:
-            totals = pc.match_substring_regex(cells[name], SUMMARY).fill_null(False).to_numpy()
-            table.drop(totals[table.rows.index], "a total or a mean")
-    for name in (name for name, kind in kinds.items() if kind == "text"):
-        table.rows[name] = read_labels(cells.take(table.rows.index.to_numpy()), name)
-    if options.columns.get("drive") == "file" and "drive" not in kinds:
-        table.rows["drive"] = pd.Categorical.from_codes(table.rows["sheet"], table.sheets)
-    return table
-
-
-def _refuse_new_headers(table: Table, cells: pa.Table, suspect: np.ndarray) -> None:
-    """A header may come again further down, but not with other columns or units."""
-    if not suspect.any():
-        return
-    text = cells.select([name for name in cells.column_names if name in COLUMNS]).filter(suspect)
-    rows = text.to_pandas().fillna("").assign(sheet=table.sheet[suspect])
-    for row in rows.drop_duplicates().to_dict("records"):
-        plan = table.plans[number := row.pop("sheet")]
-        known, changed, new_unit = 0, False, False
-        for name, i in plan.positions.items():
-            cell = row.get(name, "").strip()
-            elsewhere = any(cell in heading.spellings for heading in plan.headings)
-            if cell in BLANKS or (is_datum(cell) and not elsewhere):
-                continue
-            meant = names.meaning(cell)
-            unit = meant.unit if meant.name == name else cell if names.is_unit(cell) else None
-            size = None if unit is None else names.unit_size(name, unit)
-            same = cell in plan.headings[i].spellings or size == plan.sizes[name]
-            known += 2 if same else elsewhere or bool(meant.name)
-            changed |= not same
-            new_unit |= not same and size is not None
-        if new_unit or (changed and known > 1):
-            raise ValueError(
-                f"{table.sheets[number]}: a second header, {list(row.values())}, has other columns "
-                "or units than the first. Split the file there, and read the two together."
-            )
+    return Part(sheet.name, plan, sheet.semicolons, sheet.head.above, cells)

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from tbmlib.data.exports.header import Head, Headers, is_datum
-from tbmlib.data.exports.names import COLUMNS
+from tbmlib.data.exports.names import kind_of
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+ENCODINGS += ["cp932", "cp949", "big5hkscs", "cp1250", "cp1254"]
 BYTE_ORDER_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 BLOCK_BYTES = 2**23
 _FLOAT = pc.CastOptions(pa.float64())
@@ -100,15 +101,13 @@ def _read(
             continue
         table, odd = _parse(memoryview(block)[start:], mark, width, chosen, quotes)
         _refuse_surplus(table, named)
-        if block[-1:] not in b"\r\n":  # the logger may have stopped in the middle of a line
-            rows = len(table) + len(odd)
-            if odd and odd[-1].number == rows:
-                length = odd[-1].actual_columns
-                rare = sum(row.actual_columns == length for row in odd) < max(3, rows / 10)
-                odd = odd[:-1] if length < width and rare and is_datum(odd[-1].text) else odd
-            elif width - 1 in chosen and _is_cut(table[str(width - 1)]):
-                table = table[:-1]
-            counts["dropped: last line cut short"] += rows - len(table) - len(odd)
+        # A last line with too few cells and no line end is where the logger stopped.
+        if block[-1:] not in b"\r\n" and odd and odd[-1].number == (rows := len(table) + len(odd)):
+            length = odd[-1].actual_columns
+            rare = sum(row.actual_columns == length for row in odd) < max(3, rows / 10)
+            if length < width and rare and is_datum(odd[-1].text):
+                counts["dropped: last line cut short"] += 1
+                odd.pop()
         if odd:
             table = _put_back(table, odd, head, mark, counts)
         cells = {name: table[str(i)] for name, i in at.items()}
@@ -117,7 +116,7 @@ def _read(
 
 def _plain_numbers(cells: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
     """If all the numbers are plain, they need not wait to be judged with the rest of the sheet."""
-    names = [name for name in cells if COLUMNS[name].kind in ("number", "place")]
+    names = [name for name in cells if kind_of(name) in ("number", "place")]
     try:
         numbers = {
             f"{name}.number": pc.call_function("cast", [cells[name]], _FLOAT) for name in names
@@ -219,17 +218,3 @@ def _refuse_surplus(table: pa.Table, named: int) -> None:
                     f"The row with {cells[:3]} has {int(name) + 1} cells under {named} headers. "
                     "Put quotes round any cell that holds the separator, or add the header."
                 )
-
-
-def _is_cut(column: pa.ChunkedArray) -> bool:
-    """Whether a last cell, with no line end after it, is only the start of one like the rest."""
-    *others, last = [(cell or "").strip() for cell in column[-200:].to_pylist()] or [""]
-    others = [cell for cell in others if cell.strip("0.,")]
-    if not others or not last.strip("0.,") or last in others:
-        return False
-    if not is_datum(others[-1]):
-        return len(others) >= 20 and any(cell.startswith(last) for cell in others)
-    if ":" in others[-1]:
-        return len(last) < min(map(len, others)) - (len(others) < 20)
-    lost = min(map(len, others)) - len(last)
-    return len(last) < 7 and lost >= (1 if len(others) >= 20 else 3)

@@ -12,65 +12,99 @@ import pyarrow.compute as pc
 
 from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.cells import distinct, typed
+from tbmlib.data.exports.header import Plan
 from tbmlib.data.exports.rows import Table
 
 DAY = 86400
 SPREADSHEET_1970 = 25569  # spreadsheets count days from 1900
 ORDERS = {"dmy": "dayfirst=True", "mdy": "dayfirst=False", "ymd": "yearfirst=True"}
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = (
+    "jan january januar, feb february februar, mar march mär märz mrz, apr april, may mai, "
+    "jun june juni, jul july juli, aug august, sep sept september, oct october okt oktober, "
+    "nov november, dec december dez dezember"
+)
+_WEEKDAYS = (
+    "mon monday mo 一, tue tues tuesday di 二, wed wednesday mi 三, thu thur thurs thursday do 四, "
+    "fri friday fr 五, sat saturday sa 六, sun sunday so 日 天"
+)
+MONTHS, WEEKDAYS = (
+    {word: number for number, words in enumerate(text.split(","), 1) for word in words.split()}
+    for text in (_MONTHS, _WEEKDAYS)
+)
+HALVES = dict.fromkeys(["am", "上午", "午前", "오전"], 0)
+HALVES |= dict.fromkeys(["pm", "下午", "午後", "오후"], 12)
 # Hours from UTC. A name such as CST or IST means several, and so can only stand alone.
 ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1}
 ZONES |= {"mesz": 2, "eet": 2, "eest": 3, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10}
 ZONES |= {"aedt": 11, "nzst": 12, "nzdt": 13, "est": -5, "edt": -4, "cdt": -5, "mst": -7}
 ZONES |= {"mdt": -6, "pst": -8, "pdt": -7}
-_BEFORE = re.compile(r"(.*?)[\st_,-]*([上下]午)?\s*(?<!\d)(\d\d?)")  # the first colon
+ZONES |= {"msk": 3, "ict": 7, "wib": 7, "myt": 8, "pht": 8, "awst": 8, "brt": -3}
+_HALF = r"[ap]\.?m\.?|[上下]午|午[前後]|오[전후]"
+_BEFORE = re.compile(rf"(.*?)(?:(?<=\d)t| at)?[\s_,-]*({_HALF})?\s*(?<!\d)(\d\d?)")  # the colon
 _AFTER = (
     r"(?s)^(?P<minute>[0-5]?\d)?(?::(?P<second>[0-5]?\d(?:[.,]\d+)?)?)?秒?"
-    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>.*?)[\s\"]*$"
+    rf"\s*(?P<half>{_HALF})?\s*(?P<zone>.*?)[\s\"]*$"
 )
 
 
-def read_times(cells: pa.Table, table: Table) -> np.ndarray:
-    """From a time, a date or both."""
+def read_times(cells: pa.Table, table: Table, read: np.ndarray) -> np.ndarray:
+    """From a time, a date or both, and NaT where any part is not understood.
+
+    Only rows with something `read` in them have a say in how the others are taken.
+    """
     options, account = table.options, table.account
-    (day, clock, offset), *dates = [
-        _parts(cells, name, table) for name in ("time", "date") if name in account.headers
-    ]
-    if dates and np.isnan(day).all() and np.isnan(clock).all():  # as of a duration
+    names = [name for name in ("time", "date") if name in account.headers]
+    (day, clock, offset), *dates = [_parts(cells, name, table, read) for name in names]
+    if dates and np.isnan(day).all() and np.isnan(clock).all() and _only_numbers(cells, "time"):
         day, clock, offset = dates[0]
-        account.leave_out(f"column {account.headers.pop('time')}", "has no time")
+        account.set_aside("time", "has no time", alarming=True)
+    elif dates and (undated := np.isnan(day) & ~np.isnan(clock)).any():
+        date, own_clock, own_offset = dates[0]
+        date[(own_clock > 0) & (np.abs(own_clock - clock) > 60)] = np.nan  # two times of day
+        day, offset = np.where(undated, date, day), np.where(np.isnan(offset), own_offset, offset)
     elif dates:
-        day = np.where(np.isnan(day) & ~np.isnan(clock), dates[0][0], day)
-        _refuse_stale_dates(day, clock, table.sheet)
-    known = ~np.isnan(day)
-    micro = np.fmax(clock, 0) * 1e6
+        account.set_aside("date", "the time has its own date")
+    micro = clock * 1e6
     micro += day * (DAY * 1e6)  # a float holds microseconds exactly until 2255
     times = np.rint(micro, micro).astype("M8[us]")
 
+    stated = np.array([_zone_in_header(plan, names) for plan in table.plans])
+    if not np.isnan(stated).all():
+        offset = np.where(np.isnan(offset), stated[table.sheet], offset)
     if options.timezone:
         offset = np.where(np.isnan(offset), _local_offsets(times, options.timezone), offset)
     elif np.isnan(offset).all():
         return times
-    elif np.isnan(offset[known]).any():
+    elif (unsaid := np.isnan(offset[read & ~np.isnat(times)])).all():
+        return times
+    elif unsaid.any():
         raise ValueError(
             "Some times have an offset from UTC, and others have none. Name the zone of the "
             "others, as in timezone='Asia/Shanghai'."
         )
     # One offset for all, so that a change of the clocks neither loses nor repeats an hour.
-    first = offset[(known & ~np.isnan(offset)).argmax()]
-    return times + (first - offset).astype("m8[s]")
+    utc = pd.Series(times - offset.astype("m8[s]"))
+    if utc[read].isna().all():
+        return utc.to_numpy()
+    first = utc[read].idxmin()
+    if options.timezone:
+        shift = utc[first].tz_localize("UTC").tz_convert(options.timezone).utcoffset()
+    else:
+        shift = dt.timedelta(seconds=offset[first])
+    return utc.to_numpy() + np.timedelta64(shift)
 
 
-def _refuse_stale_dates(day: np.ndarray, clock: np.ndarray, sheet: np.ndarray) -> None:
-    """The date of a night shift would put its last hours before its first."""
-    steps = np.where((np.diff(day) == 0) & (np.diff(sheet) == 0), np.diff(clock), 0)
-    in_order = (steps < 0).sum() < (steps > 0).sum() / 10
-    for i in np.flatnonzero(steps < -22 * 3600) + 1 if in_order else ():
-        if not ((day[:i] == day[i]) & (clock[:i] <= clock[i])).any():  # or it is only a repeat
-            raise ValueError(
-                f"The time passes midnight while the date stays {np.datetime64(int(day[i]), 'D')}. "
-                "Give the rows after midnight their own date in the file."
-            )
+def _only_numbers(cells: pa.Table, name: str) -> bool:
+    return name not in cells.column_names or not distinct(cells[name])[0].str.contains(":").any()
+
+
+def _zone_in_header(plan: Plan, names: list[str]) -> float:
+    """Seconds from UTC, as in "Time (UTC+8)", or NaN."""
+    for heading in (plan.heading(name) for name in names if name in plan.positions):
+        zone = heading.meaning.unit.lower().strip() or "utc" * ("utc" in heading.text.lower())
+        if np.isfinite(offset := _offsets({zone}).get(zone, np.nan)):
+            return offset
+    return np.nan
 
 
 def _local_offsets(times: np.ndarray, zone: str) -> np.ndarray:
@@ -87,29 +121,44 @@ def _local_offsets(times: np.ndarray, zone: str) -> np.ndarray:
     return (local - utc).dt.total_seconds().to_numpy()
 
 
-def _parts(cells: pa.Table, name: str, table: Table) -> tuple[np.ndarray, ...]:
+def _parts(cells: pa.Table, name: str, table: Table, read: np.ndarray) -> tuple[np.ndarray, ...]:
     """Days since 1970, seconds since midnight and seconds from UTC, or NaN where not given."""
     number, stamp, given = (typed(cells, f"{name}.{k}") for k in ("number", "stamp", "offset"))
     if name in cells.column_names:
         text, counted = _respell(cells[name])
-        day, clock, offset, worded = _from_text(text, table)
+        day, clock, offset = _from_text(text, table, read)
         number = np.fmax(number, counted)
     else:
-        (day, clock, offset), worded = np.full((3, len(cells)), np.nan), np.zeros(len(cells), bool)
+        day, clock, offset = np.full((3, len(cells)), np.nan)
     if number.ndim:
         seconds = _from_numbers(number)
-        clock = np.where((number >= 0) & (number <= 1), np.round(number * DAY, 3), clock)
-        day = np.fmax(day, seconds // DAY)
-        clock = np.fmax(clock, np.round(seconds % DAY, 3))
+        offset[(number > 5e8) & np.isfinite(seconds) & ~_is_compact(number)] = 0  # Unix time
+        day = np.fmax(day, np.floor(seconds / DAY))
+        within = np.where((number >= 0) & (number <= 1), number * DAY, seconds % DAY).round(3)
+        clock = np.fmax(clock, np.where(number < 1e5, _unrounded(within), within))
     if stamp.ndim:
-        date = stamp.astype("M8[D]")
-        days = (date - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        day = np.fmax(day, _unswap(days, np.where(worded, day, np.nan), table))
-        clock = np.fmax(clock, (stamp - date) / np.timedelta64(1, "s"))
+        date, table.typed = stamp.astype("M8[D]"), ~np.isnat(stamp)
+        day = np.fmax(day, (date - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+        clock = np.fmax(clock, _unrounded((stamp - date) / np.timedelta64(1, "s")))
         offset = np.fmax(offset, given)
     # A logger whose clock was never set starts in 1970, and a time of day is stored in 1900.
     day[day <= 365] = np.nan
     return day, clock, offset
+
+
+def _unrounded(clock: np.ndarray) -> np.ndarray:
+    """Seconds of the day that were kept as a day's few decimals, put back on the logger's beat."""
+    known = clock[np.isfinite(clock)]
+
+    def on(grid: float, slack: float) -> bool:
+        parts = known[:100], known
+        return all((np.abs(x - np.rint(x / grid) * grid) <= slack + 6e-4).all() for x in parts)
+
+    last_place = next((DAY / 10**n for n in range(3, 8) if on(DAY / 10**n, 0)), 0)
+    if not last_place or on(1, 0):
+        return clock
+    beat = next((s for s in (600, 60, 30, 10, 5, 1, 0.1) if on(s, last_place / 2)), 0.001)
+    return np.rint(clock / beat) * beat
 
 
 def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | float]:
@@ -122,12 +171,20 @@ def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | float
     number = np.full(len(text), np.nan)
     digits = rest.where(rest.str.fullmatch(r"\d+([.,]\d+)?([eE]\+\d+)?"))
     number[~usual] = digits.str.replace(",", ".").astype(float)
+    rest = rest.str.replace("[时時点]$", ":00", regex=True)
     rest = rest.str.replace("[时時点分]", ":", regex=True)
     clock = r"^(.{8,}[ T_])(\d\d)[-._h]?(\d\d)[-._]?(\d\d)(Z?)$"
     rest = rest.str.replace(clock, r"\1\2:\3:\4\5", regex=True)
-    rest = rest.where(rest.str.contains(":"), rest + " 0:").mask(digits.notna(), ":")
+    rest = rest.where(rest.str.contains(":"), rest + " 0:00").mask(
+        digits.notna() | (rest == ""), ":"
+    )
     whole = pc.replace_with_mask(text.combine_chunks(), ~usual, pa.array(rest.tolist(), "string"))
     return pa.chunked_array([whole]), number
+
+
+def _is_compact(number: np.ndarray) -> np.ndarray:
+    """Whether it is spelt as 20240325080000 is, perhaps with no seconds or no time of day."""
+    return np.any([(number * k > 1.97e13) & (number * k < 2.1e13) for k in (1, 1e2, 1e6)], axis=0)
 
 
 def _from_numbers(number: np.ndarray) -> np.ndarray:
@@ -136,45 +193,44 @@ def _from_numbers(number: np.ndarray) -> np.ndarray:
     for per_second in (1, 1e3, 1e6, 1e9):
         unix = number / per_second
         seconds = np.where((unix > 5e8) & (unix < 4e9), unix, seconds)
-    for padding in (1, 1e2, 1e6):
-        if (rows := (number * padding > 1.97e13) & (number * padding < 2.1e13)).any():
-            digits = (number[rows] * padding).astype(np.int64).astype(str)
-            times = pd.to_datetime(digits, format="%Y%m%d%H%M%S", errors="coerce")
-            seconds[rows] = (times - pd.Timestamp(0)).total_seconds()
+    if (rows := _is_compact(number)).any():
+        digits = np.strings.ljust(number[rows].astype(np.int64).astype(str), 14, "0")
+        times = pd.to_datetime(digits, format="%Y%m%d%H%M%S", errors="coerce")
+        seconds[rows] = (times - pd.Timestamp(0)).total_seconds()
     # A counter only passes through one of these ranges.
     counter = np.isfinite(seconds).sum() < 0.9 * (number > 1).sum()
     return seconds * np.nan if counter else seconds
 
 
-def _from_text(text: pa.ChunkedArray, table: Table) -> tuple[np.ndarray, ...]:
-    """The parts, and which dates had an order to settle. Each half of a cell has few spellings."""
+def _from_text(text: pa.ChunkedArray, table: Table, read: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The parts. On either side of its first colon, a column has few different spellings."""
     (befores, before), (afters, after) = _halves(text)
     matches = [_BEFORE.fullmatch(unicodedata.normalize("NFKC", t).lower()) for t in befores]
-    date, dates = pd.factorize(np.array([match[1] if match else "" for match in matches], object))
+    spelt = [match[1].strip(" \"'\0") if match else "" for match in matches]
+    date, dates = pd.factorize(np.array(spelt, object))
     hour = np.array([int(match[3]) if match else np.nan for match in matches])
-    noon = np.array([{"上午": 0, "下午": 12}.get(m[2] if m else "", np.nan) for m in matches])
+    noon = np.array([HALVES.get((m and m[2] or "").replace(".", ""), np.nan) for m in matches])
 
-    fields = pc.extract_regex(pa.array(afters.str.lower()), _AFTER)
+    fields = pc.extract_regex(pc.utf8_normalize(pa.array(afters.str.lower()), "NFKC"), _AFTER)
     rest = pa.Table.from_struct_array(fields).to_pandas()
     minute, second = (pd.to_numeric(rest[n].str.replace(",", ".")) for n in ("minute", "second"))
-    half = rest["half"].str[:1].map({"a": 0, "p": 12}).to_numpy(float)
+    half = rest["half"].str.replace(".", "").map(HALVES).to_numpy(float)
     zone = rest["zone"].map(_offsets(set(rest["zone"]))).to_numpy(float)
     clock = (3600 * hour)[before]
     if not (np.isnan(noon).all() and np.isnan(half).all()):
         hours, added = hour[before], np.fmax(noon[before], half[after])
         clock = 3600 * np.where(np.isnan(added) | (hours > 12), hours, hours % 12 + added)
-    seconds = (60 * minute + second.fillna(0)).mask(np.isinf(zone), np.inf)
-    clock += seconds.to_numpy(float)[after]
+        clock[(hours > 12) & (added == 0)] = np.nan
+    clock += (60 * minute + second.fillna(0)).mask(np.isinf(zone)).to_numpy(float)[after]
 
     days = np.array([[_day(text, order) for order in ORDERS] for text in dates])
-    ordered = (np.nan_to_num(days) != np.nan_to_num(days[:, :1])).any(axis=1)
-    if ordered.any():
-        day = days[date[before], _orders(dates, days, date[before], table)[table.sheet]]
+    if (np.nan_to_num(days) != np.nan_to_num(days[:, :1])).any():
+        day = days[date[before], _orders(dates, days, date[before], table, read)[table.sheet]]
     else:
         day = days[date, 0][before]
-    late = clock > DAY
-    day[late] = clock[late] = np.nan
-    return day, clock, zone[after], ordered[date][before]
+    unread = ~(clock <= DAY) | (np.isnan(day) & (dates != "")[date][before])
+    day[unread] = clock[unread] = np.nan
+    return day, clock, np.where(np.isinf(zone), np.nan, zone)[after]
 
 
 def _halves(text: pa.ChunkedArray) -> list[tuple[pd.Series, np.ndarray]]:
@@ -196,7 +252,7 @@ def _offsets(zones: set[str]) -> dict[str, float]:
             offsets[zone] = int(match[1] + "60") * (60 * int(match[2]) + int(match[3] or 0))
         elif zone in known:
             offsets[zone] = 3600 * known[zone]
-        elif not re.fullmatch(r"([a-z]{2,4}t|uhr)?", zone):
+        elif zone not in ("", "uhr", "cst", "ist", "ast", "gst"):
             offsets[zone] = np.inf
         elif zone.endswith("t") and len(zones - {""}) > 1:
             raise ValueError(
@@ -208,28 +264,35 @@ def _offsets(zones: set[str]) -> dict[str, float]:
 
 def _day(text: str, order: str) -> float:
     """Days since 1970, or NaN. `order` counts only where the date itself leaves it open."""
-    fields = re.findall(r"\d+", text)
-    month = [MONTHS.index(w[:3]) + 1 for w in re.findall("[a-z]+", text) if w[:3] in MONTHS]
+    year_first = bool(re.search("[年년]", text))
+    text = re.sub(r"(?<=\d)(st|nd|rd|th|[年月日년월일])|星期|周", " ", text)
+    fields, words = re.findall(r"\d+", text), re.findall(r"[^\d\s.,/_()-]+", text)
+    month, weekday = ([known[w] for w in words if w in known] for known in (MONTHS, WEEKDAYS))
+    if len(month) + len(weekday) < len(words) or (month and (len(fields), len(month)) != (2, 1)):
+        return np.nan
     if len(fields) == 1 and len(fields[0]) == 8:
         fields = [fields[0][:4], fields[0][4:6], fields[0][6:]]
-    elif len(fields) == 2 and len(month) == 1:
+    elif month:
         fields.insert(1, str(month[0]))
         order = "ymd" if order == "ymd" and len(fields[2]) < 4 else "dmy"
     if len(fields) != 3:
         return np.nan
-    order = "ymd" if len(fields[0]) == 4 or "年" in text else order
+    order = "ymd" if len(fields[0]) == 4 or year_first else order
     year, number, day = (fields[order.index(part)] for part in "ymd")
     century = {4: 0, 2: 2000 if year < "70" else 1900}.get(len(year), -9999)
     try:
-        return (dt.date(century + int(year), int(number), int(day)) - dt.date(1970, 1, 1)).days
+        date = dt.date(century + int(year), int(number), int(day))
     except (ValueError, OverflowError):
         return np.nan
+    return (date - dt.date(1970, 1, 1)).days if set(weekday) <= {date.isoweekday()} else np.nan
 
 
-def _orders(dates: np.ndarray, days: np.ndarray, date: np.ndarray, table: Table) -> np.ndarray:
+def _orders(
+    dates: np.ndarray, days: np.ndarray, date: np.ndarray, table: Table, read: np.ndarray
+) -> np.ndarray:
     """Each sheet's one order of day, month and year. `days` holds the dates in each order."""
     seen = pd.DataFrame({"sheet": table.sheet, "date": date})
-    seen = seen[np.isfinite(days).any(axis=1)[date]].drop_duplicates()
+    seen = seen[np.isfinite(days).any(axis=1)[date] & read].drop_duplicates()
     kin = pd.Series([hash(plan.header) for plan in table.plans])
     chosen = np.zeros(len(kin), int)
 
@@ -260,7 +323,9 @@ def _possible(days: np.ndarray) -> np.ndarray:
 def _allowed(dates: np.ndarray, days: np.ndarray, options: Options) -> list[bool]:
     if options.yearfirst and np.isfinite(days[:, 2]).any():
         return [False, False, True]
-    named = all(re.search("[a-z]{3}", text) for text in dates)  # 25-Mar-24 is usual
+    named = all(
+        MONTHS.keys() & re.findall(r"[^\W\d]+", text) for text in dates
+    )  # 25-Mar-24 is usual
     unsaid = options.yearfirst is None and options.dayfirst is None
     return [options.dayfirst is not False, not options.dayfirst, unsaid and not named]
 
@@ -277,29 +342,3 @@ def _ask_order(dates: np.ndarray, days: np.ndarray, fit: np.ndarray) -> ValueErr
     problem = "fits several orders of day, month and year"
     problem = problem if fit.any() else "does not fit the order given"
     return ValueError(f"The date {dates[k]} {problem}. Pass {offers}.")
-
-
-def _unswap(stamps: np.ndarray, spelt: np.ndarray, table: Table) -> np.ndarray:
-    """A spreadsheet of another country swaps day and month where it can, and leaves the rest text.
-
-    That scatters a few days' work over the year, so swapping them back shortens the drive.
-    """
-    for rows in table.rows.groupby("sheet").indices.values():
-        own, text = stamps[rows], spelt[rows][np.isfinite(spelt[rows])]
-        days = pd.to_datetime(before := pd.unique(own[own > 365]), unit="D")
-        if days.empty or (days.day > 12).any():
-            continue
-        after = np.array(days.strftime("%Y-%d-%m"), "M8[D]").astype(float)
-        span, swapped = (np.ptp(np.append(way, text)) for way in (before, after))
-        doubtful = not len(text) and len(days) > 2 and swapped < span / 10
-        if doubtful and table.options.dayfirst is None:
-            raise ValueError(
-                f"The dates fall a month apart ({days[0]:%Y-%m-%d}, {days[1]:%Y-%m-%d}), as if a "
-                "spreadsheet had swapped day and month. Pass dayfirst=True to swap them back, or "
-                "dayfirst=False to keep them."
-            )
-        if table.options.dayfirst if doubtful else len(text) and swapped < span:
-            stamps[rows] = pd.Series(own).map(pd.Series(after, before))
-            moved = (stamps[rows] != own)[own > 365].sum()
-            table.account.counts["mended: day and month swapped"] += moved
-    return stamps

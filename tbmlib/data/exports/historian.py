@@ -1,0 +1,140 @@
+"""A historian's ways: a row for each tag, channels on rows of their own, and only the changes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tbmlib.data.exports.account import Account
+from tbmlib.data.exports.header import BLANKS, TAGGED, Headers, Row
+from tbmlib.data.exports.rows import Part, Table, drives_in, sampled_median
+from tbmlib.data.mechanics import CHANNELS
+
+
+def tags_to_columns(parts: list[Part], headers: Headers, account: Account) -> list[Part]:
+    """Read the tags in `Time, Tag, Value` rows as headers. Each row still holds one value."""
+    wide = {k: _widen(p, headers, account) for k, p in enumerate(parts) if "tag" in p.plan.sizes}
+    found = {name for part in wide.values() for name in part.plan.sizes}
+    if wide and {"torque", *headers.given, *headers.job.watched} - found:
+        # Each file may hold one tag, so only all together can show that something is missing.
+        columns = dict.fromkeys(c for p in wide.values() for c in zip(*p.plan.header, strict=True))
+        account.add(headers.plan(tuple(zip(*columns, strict=True))).account)
+    return [wide.get(k, part) for k, part in enumerate(parts)]
+
+
+def _widen(part: Part, headers: Headers, account: Account) -> Part:
+    plan, cells = part.plan, part.cells
+
+    def text(name: str) -> pd.Series:
+        spelt = [c for c in (name, f"{name}.number") if c in cells.column_names]
+        column = pc.coalesce(
+            *(cells[c].cast(pa.string()) for c in spelt), pa.nulls(len(cells), "str")
+        )
+        return column.to_pandas().str.strip().fillna("").astype("category")
+
+    tags = pd.DataFrame({"tag": text("tag"), "unit": text("unit")})
+    groups = tags.groupby(["tag", "unit"], sort=False)
+    own = [name for name in plan.sizes if name not in TAGGED]
+    beside = plan.heading("value").meaning.unit
+    columns: list[Row] = [(plan.heading(n).text, "") for n in own]
+    columns += [(tag, unit if unit not in BLANKS else beside) for tag, unit in groups.size().index]
+    wide = headers.plan(tuple(zip(*columns, strict=True)), False)
+    position = groups.ngroup().to_numpy() + len(own)
+    bad = text("quality").str.contains(r"(?i)^(?:bad|invalid|error|fault)").to_numpy(bool)
+    result = {key: cells[key] for key in cells.column_names if key.partition(".")[0] in own}
+    for key in (key for key in cells.column_names if key.partition(".")[0] == "value"):
+        for name in (name for name in wide.sizes if name not in own):
+            values = pc.if_else((position == wide.positions[name]) & ~bad, cells[key], None)
+            result[key.replace("value", name)] = values
+    wanted = np.isin(position, list(wide.positions.values()))
+    account.counts["dropped: another tag"] += int((~wanted).sum())
+    account.counts["dropped: of bad quality"] += int((wanted & bad).sum())
+    account.add(plan.account)
+    return part._replace(plan=wide, cells=pa.table(result).filter(wanted & ~bad))
+
+
+def gather_channels(table: Table) -> None:
+    """Bring channels that have rows of their own to the torque's row that is nearest in time."""
+    rows = table.rows
+    if "torque" not in rows or not rows["torque"].hasnans or not rows["torque"].count():
+        return
+    names = [n for n in (*table.measured, "ring", "chainage") if n in rows and n != "torque"]
+    beside = rows.loc[rows["torque"].notna(), names].count()
+    if not (apart := [name for name in names if beside[name] < rows[name].count() / 10]):
+        return
+    drives, used = [], []
+    for own in drives_in(rows):
+        time, loaded = own["time"].to_numpy().view(np.int64), own["torque"].notna().to_numpy()
+        homes, moved, gathered = np.flatnonzero(loaded), np.zeros(len(own), bool), {}
+        # Where only changes are written, a value holds from its own time and no sooner.
+        pace = sampled_median(np.diff(np.unique(time[homes])))
+        reach = 0 if table.options.changes_only else np.nan_to_num(pace / 2)
+        for name in apart if len(homes) else ():
+            at = np.flatnonzero(own[name].notna().to_numpy() & ~loaded & own["time"].notna())
+            home = homes[_nearest(time[homes], time[at])]
+            near = np.abs(time[home] - time[at]) <= reach
+            values = pd.Series(own[name].to_numpy()[at[near]]).groupby(home[near])
+            values = values.last() if name == "ring" else values.mean()
+            gathered[name] = own[name].fillna(values.set_axis(own.index[values.index]))
+            moved[at[near]] = True
+        drives.append(own.assign(**gathered)), used.append(moved)
+    table.rows = pd.concat(drives)
+    table.drop(np.concatenate(used), "a channel on a row of its own", "merged")
+    if "ring" in apart:  # a counter is written when it moves
+        table.rows["ring"] = pd.concat(own["ring"].ffill() for own in drives_in(table.rows))
+
+
+def _nearest(homes: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Each time's place among `homes`. Rows that share a time take their homes in turn."""
+    first = np.searchsorted(homes[:-1] + np.diff(homes) // 2, times)
+    start, end = (np.searchsorted(homes, homes[first], side) for side in ("left", "right"))
+    return np.minimum(start + np.arange(len(times)) - np.searchsorted(times, times), end - 1)
+
+
+def fill_unchanged(table: Table, unreadable: Mapping[str, np.ndarray]) -> None:
+    """Fill the blanks if the user says that they mean "unchanged", and ask if they seem to."""
+    rows, headers = table.rows, table.account.headers
+    if table.options.changes_only is None:
+        for name in rows.columns.intersection([*CHANNELS, "ring"]):
+            if rows[name].hasnans and any(_only_changes(own[name]) for own in drives_in(rows)):
+                raise ValueError(
+                    f"{headers[name]!r} seems to be written only when it changes. If a blank means "
+                    "unchanged, pass changes_only=True, and if it means missing, changes_only=False."
+                )
+    elif table.options.changes_only:
+        for name in [name for name in rows if name in headers and name != "time"]:
+            has = np.array(
+                [name in plan.sizes or "torque" not in plan.sizes for plan in table.plans]
+            )
+            blank = rows[name].isna() & has[table.sheet]
+            blank &= ~unreadable[name][rows.index] if name in unreadable else True
+            # Each blank takes the last cell that was written, even if that was no number.
+            last = pd.Series(np.arange(len(rows)), rows.index).mask(blank)
+            last = (
+                last.groupby(rows["drive"]) if "drive" in rows and name != "drive" else last
+            ).ffill()
+            filled = rows[name].array.take(last.fillna(-1).astype(int), allow_fill=True)
+            table.account.counts[f"filled: unchanged {name}"] = (blank & ~filled.isna()).sum()
+            rows[name] = filled
+
+
+def _only_changes(column: pd.Series) -> bool:
+    """Whether no value is written twice running, and the blanks are no dropouts or slower beat."""
+    at = np.flatnonzero(column.notna())
+    if len(column) < 12 or not 0 < len(at) < 0.95 * len(column):
+        return False
+    values, lasts = column.to_numpy()[at], np.diff(at, append=len(column))
+    repeats = values[1:] == values[:-1]
+    if (repeats & (lasts[:-1] == 1)).sum() > len(at) / 100:
+        return False
+    rests = lasts[values == 0]
+    if len(rests) and np.median(rests) > 2 * np.median(lasts):  # blanks follow each stop
+        return True
+    if repeats.mean() > 0.1 if len(at) > 1 else at[0] > 0:
+        return False
+    expected = len(at) * (pd.Series(values).value_counts(normalize=True) ** 2).sum()
+    uneven = np.median(np.abs(lasts - np.median(lasts))) > np.median(lasts) / 5
+    sparse = np.median(lasts) > 2 and (uneven or len(at) < 10 or column.name == "ring")
+    return bool(sparse or (expected > 5 and repeats.sum() < expected / 10 and np.ptp(lasts) > 1))

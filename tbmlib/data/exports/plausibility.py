@@ -1,0 +1,228 @@
+"""The one question that every result must pass: can this be one machine moving forward?
+
+The rows come in time order, and their index is their order in the files. Each test returns what
+it found wrong, or nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.data.exports.rows import Table, drives_in
+from tbmlib.data.ring_numbers import direction
+
+HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
+CORRECTION = np.timedelta64(5, "m")  # the most that a clock may be set back without remark
+SEVERAL_DRIVES = (
+    "as if there were several drives. If each file or sheet is one, pass columns={'drive': 'file'}."
+    " Otherwise name the column that tells them apart in its place, or read each drive alone."
+)
+TWO_MACHINES = "as if there were two machines or drives. Read each one's rows, or sheet=, alone."
+
+
+class Rows(NamedTuple):
+    frame: pd.DataFrame  # of one drive
+    time: np.ndarray
+    as_filed: np.ndarray  # the positions that put them in the files' order, or its reverse
+    table: Table
+    readings: bool  # whether they are a log's, and not a row for each ring
+
+    @property
+    def remedy(self) -> str:
+        return TWO_MACHINES if "drive" in self.table.job.optional else SEVERAL_DRIVES
+
+
+def check_one_machine(table: Table, readings: bool) -> None:
+    if not table.options.check_order or "time" not in table.rows:
+        return
+    for frame in drives_in(table.rows):
+        frame = frame[frame["time"].notna()] if frame["time"].hasnans else frame
+        time, as_filed = frame["time"].to_numpy(), np.argsort(frame.index.to_numpy(), kind="stable")
+        as_filed = as_filed[:: direction(time.view(np.int64)[as_filed])]
+        rows = Rows(frame, time, as_filed, table, readings)
+        tests = _swapped_dates, _stray_years, _hours_back, _overlap, _two_places, _taking_turns
+        for test in tests if len(time) > 2 else ():
+            if problem := test(rows):
+                raise ValueError(f"{problem} If the file is right, pass check_order=False.")
+
+
+def _swapped_dates(rows: Rows) -> str | None:
+    """Another country's spreadsheet swaps day and month where it can, and leaves the rest text."""
+    if rows.table.typed is None:
+        return None
+    sheet, typed = rows.frame["sheet"].to_numpy(), rows.table.typed[rows.frame.index]
+    for own in pd.Series(rows.as_filed).groupby(sheet[rows.as_filed]):
+        time, is_typed = rows.time[own[1]], typed[own[1]]
+        codes, dates = pd.factorize(pd.DatetimeIndex(time[is_typed].astype("M8[D]")))
+        if dates.empty or (dates.day > 12).any():
+            continue
+        swapped = time.copy()
+        swapped[is_typed] += (pd.to_datetime(dates.strftime("%Y-%d-%m")) - dates).to_numpy()[codes]
+        in_order = (np.diff(swapped) < 0 * DAY).sum() <= (np.diff(time) < 0 * DAY).sum()
+        shorter = np.ptp(swapped) / max(np.ptp(time), DAY)
+        if (
+            in_order
+            and dates.day.tolist() != dates.month.tolist()
+            and (shorter < 0.1 and len(dates) > 2 if is_typed.all() else shorter < 1)
+        ):
+            return (
+                f"The dates, such as {dates[-1]:%Y-%m-%d}, are scattered as if a spreadsheet had "
+                "swapped day and month. Read the logger's own file, which no spreadsheet has saved."
+            )
+    return None
+
+
+def _stray_years(rows: Rows) -> str | None:
+    """No machine waits for five years, nor leaves its work for months and comes back to it."""
+    time, filed = rows.time, rows.as_filed
+    for k in np.flatnonzero(np.diff(time) > 180 * DAY)[:20]:
+        later, sheet = filed > k, rows.frame["sheet"].to_numpy()[filed]
+        crossings = ((later[1:] != later[:-1]) & (np.diff(sheet) == 0)).sum()
+        in_order = (np.diff(filed) < 0).mean() < 0.25 and min(k + 1, len(time) - k) < len(time) / 4
+        if time[k + 1] - time[k] > 5 * 365 * DAY or (in_order and crossings > 1):
+            count, stray = min((k + 1, time[0]), (len(time) - k - 1, time[k + 1]))
+            return (
+                f"The time of {count:,} rows, such as {pd.Timestamp(stray)}, is months or years "
+                "from the rest, as if the clock had been reset. Correct or remove those rows."
+            )
+    return None
+
+
+def _hours_back(rows: Rows) -> str | None:
+    """The clock runs back by hours on one date: it lacks AM and PM, or the date is a shift's."""
+    time, sheet = rows.time[rows.as_filed], rows.frame["sheet"].to_numpy()[rows.as_filed]
+    steps = np.diff(time)
+    back = np.flatnonzero(steps < -3 * HOUR)
+    back = back[time[back].astype("M8[D]") == time[back + 1].astype("M8[D]")]
+    back = back[sheet[back] == sheet[back + 1]] if (steps < 0 * HOUR).mean() < 0.4 else back[:0]
+    if _only_twelve_hours(time) and (len(back) or _rings_go_back(rows)):
+        return (
+            "The hours run only from 1 to 12, and go back during the day, as on a twelve-hour "
+            "clock with no AM or PM. Export the times again on a 24-hour clock."
+        )
+    for k in back[steps[back] < -22 * HOUR] if "date" in rows.table.account.headers else ():
+        today = time[: k + 1][time[: k + 1] >= time[k].astype("M8[D]")]
+        if today.min() > time[k + 1]:  # or it is only a repeat
+            return (
+                f"The time passes midnight while the date stays {time[k].astype('M8[D]')}. "
+                "Give the rows after midnight their own date in the file."
+            )
+    return None
+
+
+def _only_twelve_hours(time: np.ndarray) -> bool:
+    hours = (pd.DatetimeIndex(some).hour for some in (time[:: len(time) // 100 + 1], time))
+    return all(((hour >= 1) & (hour <= 12)).all() for hour in hours)
+
+
+def _rings_go_back(rows: Rows) -> bool:
+    """Whether they run one way, once the earlier hours of a day are put after its later ones."""
+    ring = rows.frame.get("ring", pd.Series()).dropna()
+    steps = np.diff(ring) * direction(ring)
+    waits = np.diff(rows.frame["time"][ring.index])
+    return bool(((steps < -1) & (waits > HOUR) & (waits < 12 * HOUR)).any())
+
+
+def _overlap(rows: Rows) -> str | None:
+    """Two stretches of the files, each in order, cover one period with different readings."""
+    if not rows.readings or "torque" not in rows.frame:
+        return None
+    time, torque = rows.time, rows.frame["torque"].to_numpy()
+    steps = np.diff(time[rows.as_filed])
+    run = np.zeros(len(time), np.int32)
+    run[rows.as_filed[1:]] = np.cumsum(steps < -min(CORRECTION, np.ptp(time) / 10), dtype=np.int32)
+    tie = np.append(False, time[1:] == time[:-1])
+    if tie.any():  # exports that overlap say the same again, perhaps rounded
+        firsts = pd.Series(torque).where(~tie).ffill()
+        seen = pd.DataFrame({"time": time, "torque": torque}).duplicated().to_numpy()
+        new = ~(seen | (tie & np.isclose(torque, firsts, 0.01)))
+        time, run, tie = time[new], run[new], tie[new]
+
+    # A late row fills a gap in its neighbours' rhythm. Another log's row comes where there is none.
+    at = np.flatnonzero(run[1:-1] != run[:-2]) + 1
+    rhythm = np.median(np.abs(steps[:: len(steps) // 1000 + 1]))
+    between = (run[at - 1] == run[at + 1]) & (time[at + 1] - time[at - 1] <= 1.5 * rhythm)
+    clash = time[at[between | tie[at]]] if (steps < 0 * HOUR).mean() < 0.2 else time[:0]
+    # Two logs clash again and again. A long one has its strays, but they lie far apart.
+    close = np.flatnonzero(clash[2:] - clash[:-2] <= max(HOUR, 10 * rhythm))
+    clash = clash[close[0] : close[-1] + 3] if len(close) else clash[:0]
+    if (
+        len(clash) < 3 <= tie.sum()
+        and 0.7 < np.ptp(time[tie]) / HOUR < 1 < np.ptp(time) / HOUR - 0.5
+    ):
+        clash = time[tie]  # an hour that came twice, once somebody has sorted it
+    if len(clash) < 3:
+        return None
+    start, end = (pd.Timestamp(clash[k]) for k in (0, -1))
+    zone = " If the clocks went back, name the zone, as in timezone='Europe/Berlin'."
+    zone *= bool(clash[-1] - clash[0] <= HOUR) and not rows.table.options.timezone
+    return f"Two sets of readings overlap from {start} to {end}, {rows.remedy}{zone}"
+
+
+def _two_places(rows: Rows) -> str | None:
+    """The machine leaps back and forth between two rings, chainages or names.
+
+    A counter that flickers does so too, but seldom, and the sensors do not leap with it.
+    """
+    frame = rows.frame
+    for name, least in {"machine": 0, "ring": 1 if rows.readings else 5, "chainage": 10}.items():
+        place = frame[name].to_numpy() if name in frame else np.zeros(0)
+        steps = np.diff(place[known := place > 0])
+        leaps = min(np.flatnonzero(steps < -least), np.flatnonzero(steps > least), key=len)
+        if len(leaps) < 5:
+            continue
+        many = np.clip(len(steps) // 8, 4, 30)
+        found = not rows.readings or (leaps[many:] - leaps[:-many] <= 4 * many).any()
+        for load in frame.columns.intersection(["torque", "thrust"]):
+            jumps = frame[load].where(frame["boring"])[known].diff().abs()[1:]
+            own = jumps.iloc[leaps].dropna()
+            found |= len(own) >= 10 and own.median() > 4 * jumps.median() > 0
+        if found:
+            hint = " The clock may lack AM and PM." * _only_twelve_hours(rows.time)
+            when = pd.Timestamp(rows.time[known][leaps[0]])
+            return f"From {when} on, the {name} leaps back and forth, {rows.remedy}{hint}"
+    return None
+
+
+def _taking_turns(rows: Rows) -> str | None:
+    """Each row is far more like the one a few rows on than like the next.
+
+    So it is with two machines, and with rows of Min, Mean and Max. Loads swing with the head too,
+    but not by half, and not in step with the times or the rings.
+    """
+    at = np.flatnonzero(rows.frame["boring"])
+    if (length := min(len(at), 120)) < 24:
+        return None
+    starts = np.linspace(0, len(at) - length, min(2 * len(at) // length, 400)).astype(int)
+    at = at[starts[:, None] + np.arange(length)]
+
+    def roughness(values: np.ndarray, lag: int) -> np.ndarray:
+        return np.median(np.abs(values[:, lag:] - values[:, :-lag]), axis=1)
+
+    def repeats(values: np.ndarray, lag: int) -> np.ndarray:
+        return 3 * roughness(values, lag) < roughness(values, 1)
+
+    keys = [
+        rows.time.view(np.int64),
+        *(rows.frame[n].to_numpy() for n in rows.frame.filter(["ring"])),
+    ]
+    waits = [np.diff(key[at]) for key in keys]
+    for name in rows.table.measured[:4]:
+        values = rows.frame[name].to_numpy()[at]
+        large = roughness(values, 1) > 0.4 * np.median(values, axis=1)
+        for lag in range(2, 7):
+            if not (found := repeats(values, lag)).any():
+                continue
+            in_step = [
+                (w[:, lag:] == w[:, :-lag]).mean(axis=1) - (w[:, 1:] == w[:, :-1]).mean(axis=1)
+                for w in waits
+            ]
+            beat = (np.max(in_step, axis=0) > 0.25) | repeats(waits[0], lag)
+            if (found := found & (beat | (large & (lag == 2)))).any():
+                when = pd.Timestamp(rows.time[at[found.argmax(), 0]])
+                return (
+                    f"From {when} on, {lag} sets of {name} take turns. If they are statistics of a "
+                    f"ring or a minute, keep only the mean's rows. Or else it is {rows.remedy}"
+                )
+    return None
