@@ -99,6 +99,7 @@ def counter(numbers):
         (5 - PLACE, {}),
         (41 + PLACE + 30 * (PLACE > 4), {}),
         (1 + PLACE % 6, {"started again": 1}),
+        (1 + PLACE % 2, {"started again": 5}),
         (np.where(PLACE < 6, 800 + PLACE, PLACE - 6), {"started again": 1}),
         (41 + PLACE - 3 * (PLACE > 6), {"was set back": 1}),
         (500 - PLACE + 2 * (PLACE > 6), {"was set back": 1}),
@@ -119,6 +120,16 @@ def test_a_flicker_is_no_ring(rows, error):
         assert found.faults.keys() & {"flickered", "was not set"}
         assert found.ring.dropna().unique().tolist() == [*range(41, 53)]
         assert (found.place == PLACE)[BORING].all()
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_counter_that_flickers_all_the_time(seed, way):
+    errors = np.random.default_rng(seed).choice([0, 1, -1], len(PLACE), p=[0.85, 0.075, 0.075])
+    errors[[0, -1]] = 0
+    found = counter(41 + way * PLACE + errors)
+    assert found.faults.keys() == {"flickered"}
+    assert found.place.max() == 11 and (found.place == PLACE)[BORING].mean() > 0.99
 
 
 def test_a_counter_that_shows_0_at_each_standstill():

@@ -54,6 +54,20 @@ def test_channels_on_rows_of_their_own(stagger, put):
     assert adds_up(result)
 
 
+def test_a_file_for_each_channel(put, tmp_path):
+    for name in SENSORS[1:]:
+        put(LOG[["time", name]], f"{name}.csv")
+    with pytest.raises(ValueError, match="No column is the cutterhead's torque"):
+        read_log(tmp_path)
+    put(LOG[["time", "torque"]])
+    is_log(read_log(tmp_path), LOG.drop(columns="ring"))
+
+
+def test_tags_under_unknown_headers():
+    rows = tall().set_axis(["time", "Path", "Num"], axis=1)
+    is_log(read_log(rows, {"tag": "Path", "value": "Num"}))
+
+
 def test_a_slower_tag_is_not_filled_in_and_two_machines_tags_are_not_averaged():
     slow = LOG.assign(thrust=LOG["thrust"].where(LOG.index % 6 == 0))
     is_log(read_log(tall(slow).dropna()), slow)
@@ -141,6 +155,7 @@ def test_a_doubtful_chainage_or_pressure_is_left_out_with_its_option(others, put
         (np.repeat([7, 8, 9, 1, 2, 3], 100), "started again", [7, 8, 9, 1, 2, 3]),
         (np.repeat([1, 2, 3, 1, 2, 3], 100), "started again", [1, 2, 3, 1, 2, 3]),
         (np.repeat([57, 58, 59, 58, 59, 60], 100), "was set back", [57, 58, 59, 58, 59, 60]),
+        ((STOPS["ring"] + 40) * (STOPS.index % 37 != 20), "flickered", [41, 42, 43, 44, 45, 46]),
         (STOPS["ring"].mask(STOPS.index % 37 == 20, 88), "flickered", [1, 2, 3, 4, 5, 6]),
     ],
 )
@@ -184,6 +199,26 @@ def test_a_standstills_offsets_are_in_no_ring_and_a_stall_is_no_standstill():
     np.testing.assert_allclose(rings["AR"], boring["advance_rate"])
     assert rings["FPI"].isna().tolist() == (boring.index == 5).tolist()
     assert rings.attrs["counts"]["dropped: standstill"] == 6 * 30
+
+
+def test_a_ring_that_was_bored_with_a_dead_rpm_sensor_is_kept():
+    rings = read_rings(RINGS.assign(rpm=RINGS["rpm"].mask(RINGS.index >= 50, 0)))
+    assert (len(rings), rings["CRS"].count()) == (60, 50)
+
+
+def test_a_log_of_torque_alone_may_have_offsets_but_not_a_change_of_unit():
+    table = STOPS[["time", "torque"]]
+    offsets = table.assign(torque=table["torque"].mask(table["torque"] == 0, 3 + table.index % 2))
+    is_log(read_log(offsets), offsets)
+    with pytest.raises(ValueError, match="unit changes"):
+        read_log(table.assign(torque=table["torque"] / np.where(table.index < 400, 1, 1000)))
+
+
+@pytest.mark.parametrize("word", ["", "Daily total", "StdDev"])
+def test_each_days_totals_are_no_unread_times(word, put):
+    days = [export(50, "5s", 100, f"2023-05-{day} 14:00") for day in range(17, 23)]
+    text = "".join(f"{csv(day)}{word},,3200,18000,2,42\n" for day in days)
+    is_log(read_log(put(text)), pd.concat(days))
 
 
 @pytest.mark.parametrize("keys", [["ring"], ["time"], []], ids=str)

@@ -14,7 +14,7 @@ def odd_drive(rng, rings, per_ring, step):
     """Any machine, in ground that changes in steps, with pauses of up to a year."""
     n, place = rings * per_ring, np.repeat(np.arange(rings), per_ring)
     size = rng.choice([0.05, 0.2, 1, 6])
-    usual = [3000 * size, 15000 * size**0.5, rng.choice([0.6, 1, 2, 7]), rng.choice([4, 30, 50])]
+    usual = [3000 * size, 15000 * size**0.5, rng.choice([0.8, 1, 2, 7]), rng.choice([4, 30, 50])]
     ground = np.exp(rng.normal(0, 0.3, (rings, 4)).clip(-0.4, 0.4))[place // rng.integers(1, 9)]
     noise = 1 + rng.choice([0, 0.02, 0.15]) * rng.uniform(-1, 1, (n, 4))
     table = pd.DataFrame(usual * ground * noise, columns=SENSORS).round(rng.choice([1, 2, 4]))

@@ -17,7 +17,6 @@ from tbmlib import read_log, read_rings
 from tbmlib.data.exports import sheets, text
 from tbmlib.data.exports.files import find_files
 
-
 # Everything is accounted for
 
 

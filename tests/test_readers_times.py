@@ -1,4 +1,4 @@
-"""A time is understood whole or refused, and so is a table that no one machine could have logged."""
+"""A time is understood whole or refused, and so is what no one machine could log."""
 
 import numpy as np
 import pandas as pd
@@ -107,7 +107,7 @@ def test_rounded_day_numbers_stay_in_their_minute(decimals, step):
     is_log(read_log(clean.assign(time=shown_as_dates)), clean)
 
 
-@pytest.mark.parametrize("seconds", [2, 13, 90])
+@pytest.mark.parametrize("seconds", [2, 13, 90, 240])
 def test_a_small_correction_of_the_clock_loses_no_time(seconds):
     table = LOG.assign(time=LOG["time"] - pd.to_timedelta(seconds * (LOG.index >= 150), "s"))
     assert read_log(table).index.tolist() == sorted(set(table["time"]))
@@ -137,7 +137,8 @@ def test_a_wrong_year_is_refused_and_a_long_wait_is_not():
 @pytest.mark.parametrize("sort", [False, True])
 def test_a_twelve_hour_clock_is_refused(sort, hours, read):
     table = spelt("%F %I:%M:%S", export(hours * 30, "2min", 20, "2023-05-17 10:00"))
-    with pytest.raises(ValueError, match="AM (or|and) PM"):
+    table = table.drop(columns=["ring"] * (read is read_log))
+    with pytest.raises(ValueError, match=r"AM (or|and) PM"):
         read(table.sort_values("time", kind="stable") if sort else table)
 
 
@@ -160,6 +161,11 @@ def test_two_machines_in_one_sorted_file_are_refused(tells, lag):
     table = pd.concat([both[0].assign(**{tells: east}), both[1].assign(**{tells: west})])
     with pytest.raises(ValueError, match="two machines"):
         read_log(table.sort_values("time", kind="stable"))
+
+
+def test_two_machines_with_nothing_to_tell_them_apart_but_their_shared_times():
+    with pytest.raises(ValueError, match="two machines"):
+        read_log(pd.concat([LOG, second_machine(lag="0s")]).sort_values("time"))
 
 
 @both
@@ -191,6 +197,14 @@ def test_rows_of_statistics_are_not_averaged(factors, times):
     if times != "none":
         with pytest.raises(ValueError, match="mean's rows"):
             read_log(table)
+
+
+def test_rows_that_share_a_date_or_a_minute_keep_their_order():
+    hourly = export(100, "1h", 1)
+    dated = hourly.assign(time=hourly["time"].dt.date)
+    is_rings(read_rings(dated.sample(frac=1, random_state=0)), hourly)
+    is_rings(read_rings(dated.drop(columns="ring")[::-1]), hourly)
+    is_rings(read_rings(spelt("%F %H:%M")[::-1]), LOG.groupby("ring").mean())
 
 
 def test_a_load_that_swings_with_the_head_is_one_machine(put):

@@ -37,8 +37,7 @@ def direction(numbers: pd.Series | np.ndarray) -> int:
     >>> direction(pd.Series([900, 899, 898, 950, 949]))
     -1
     """
-    values = np.asarray(numbers, float)
-    steps = np.diff(values[~np.isnan(values)])
+    steps = np.diff(numbers.dropna() if isinstance(numbers, pd.Series) else numbers)
     return -1 if (steps < 0).sum() > (steps > 0).sum() else 1
 
 
@@ -104,8 +103,8 @@ def follow_counter(log: pd.DataFrame) -> RingCounter:
     again &= (steps < -3) | rings["ring"].isin([0, 1])
     longest = max(LONGEST_RING, 3 * rings["metres"].quantile(0.5, "lower"))
     faults = {
-        "was not set": unset.sum(),
-        "flickered": dropped.sum(),
+        "was not set": (unset & (place < 0)).sum(),
+        "flickered": (dropped | (unset & (place >= 0))).sum(),
         "started again": again.sum(),
         "was set back": ((steps < 0) & ~again).sum(),
         "was stuck": (rings["metres"] > longest).sum(),
@@ -153,21 +152,29 @@ def _unset(visits: pd.DataFrame) -> pd.Series:
     turn = shown * direction(shown)
     in_turn = (turn.diff() == 1) | (turn.diff(-1) == -1)
     in_turn &= shown.shift() != shown.shift(-1)
-    out_of_turn = (shown.isin([0, -1]) & ~in_turn).reindex(ring.index, method="ffill")
+    out_of_turn = (shown.isin([0, -1]) & ~in_turn & (shown.min() >= -1)).reindex(
+        ring.index, method="ffill"
+    )
     return out_of_turn.eq(True) & ring.notna()
 
 
 def _joined(visits: pd.DataFrame) -> pd.DataFrame:
     """Neighbouring visits of one number as one, with the `first` and the `last` of them."""
-    how = {"ring": "first", "wait": "first", "readings": "sum", "seconds": "sum", "metres": "sum"}
-    runs = (visits["ring"].diff() != 0).cumsum()
-    visits = visits.assign(first=visits.index, last=visits.index)
-    return visits.groupby(runs).agg(how | {"first": "first", "last": "last"}).reset_index(drop=True)
+    starts = np.flatnonzero(visits["ring"].diff() != 0)
+    sums = {
+        n: np.add.reduceat(visits[n].to_numpy(), starts) for n in ("readings", "seconds", "metres")
+    }
+    ends = {"first": visits.index[starts], "last": visits.index[np.roll(starts, -1) - 1]}
+    return visits.iloc[starts].assign(**sums, **ends).reset_index(drop=True)
 
 
 def _usual_seconds(visits: pd.DataFrame) -> float:
     """Of the ring in which a typical second of boring lies, so that flickers have little say."""
-    totals = visits.groupby("ring")["seconds"].sum()
+    # A number that returns only after much other work is another ring's.
+    seconds, ring = visits["seconds"], visits["ring"]
+    away = seconds.cumsum().groupby(ring).diff() - seconds
+    anew = away > np.fmax(np.fmax(seconds, seconds.groupby(ring).shift()) / 2, 300)
+    totals = seconds.groupby([ring, anew.groupby(ring).cumsum()]).sum()
     if not totals.any():
         return 0
     return float(np.quantile(totals, 0.25, weights=totals, method="inverted_cdf"))
@@ -175,12 +182,15 @@ def _usual_seconds(visits: pd.DataFrame) -> float:
 
 def _flickers(rings: pd.DataFrame, usual: float) -> pd.Series:
     """Brief numbers that are out of turn. Of two neighbours the briefer goes first."""
-    turn = rings["ring"] * direction(rings["ring"])
+    brief = rings["seconds"] < FLICKER * usual
+    turn = rings["ring"] * direction(rings["ring"][~brief])
     into, out = turn.diff(), -turn.diff(-1)
-    astray = (into == -out) | ((into * out < 0) & (into != 1) & (out != 1))
+    # A short ring just before the counter is set back is in its turn, but not among flickers.
+    unsteady = brief.shift(fill_value=False) | brief.shift(-1, fill_value=False)
+    astray = (into == -out) | ((into * out < 0) & (unsteady | ((into != 1) & (out != 1))))
     # At an end of the log, a leap is false if there was no time to build the rings between.
-    astray |= into.isna() & (out != 1) & (rings["wait"].shift(-1) < 600)
-    astray |= out.isna() & into.notna() & (into != 1) & (rings["wait"] < 600)
-    length = rings["readings"].where(astray & (rings["seconds"] < FLICKER * usual))
-    brief = length.notna() & ~(length.shift() < length) & ~(length.shift(-1) < length)
-    return brief & (brief.groupby((~brief).cumsum()).cumsum() % 2 == 1)
+    astray |= into.isna() & (out != 1) & (rings["wait"].shift(-1) < 600) & ~unsteady
+    astray |= out.isna() & into.notna() & (into != 1) & (rings["wait"] < 600) & ~unsteady
+    length = rings["readings"].where(astray & brief)
+    first = length.notna() & ~(length.shift() < length) & ~(length.shift(-1) < length)
+    return first & (first.groupby((~first).cumsum()).cumsum() % 2 == 1)

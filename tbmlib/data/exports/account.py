@@ -63,7 +63,7 @@ class Account:
 
     def attach(self, result: pd.DataFrame, extras: Mapping[str, str]) -> pd.DataFrame:
         """Put the account in a result's `attrs`, and log it if anything was lost or changed."""
-        if clash := {*result, result.index.name, *self.headers} & set(extras.values()):
+        if clash := ({*result, *self.headers} - set(extras)) & set(extras.values()):
             raise ValueError(f"{clash.pop()!r} is one of our own columns. Take it out of extra=.")
         result = result.rename(columns=extras)
         self.headers = {extras.get(name, name): text for name, text in self.headers.items()}

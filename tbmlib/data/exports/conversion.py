@@ -1,6 +1,7 @@
 """The sheets' cells as one table of rows, without the titles, totals and footers among them."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,20 @@ from tbmlib.data.exports.historian import fill_unchanged, gather_channels
 from tbmlib.data.exports.names import COLUMNS, kind_of
 from tbmlib.data.exports.rows import Part, Table
 from tbmlib.data.exports.times import read_times
+from tbmlib.data.ring_numbers import direction
 
-SUMMARY = r"(?i)^\s*((sub|grand )?totals?|sum|mean|average|avg|max|min|[合总小]计|平均值?)\W*$"
+SUMMARY = (
+    r"(?i)(sub|\b)(totals?|sum|mean|average|avg|median|max|min|std\w*|count)\b|[合总小]计|平均"
+)
+MOST_TOTALS = 8  # rows of them under a table
 FEW = 3  # rows with no readable time, or one in 10,000
 
 
 def convert(parts: list[Part], job: Job, options: Options, account: Account) -> Table:
-    """Each column is converted once, for all the sheets. Rows with times come in their order."""
+    """Each column is converted once, for all the sheets. Rows with times come in their order.
+
+    This empties `parts`. Fresh memory is what makes a large log slow, so cells go once read.
+    """
     titles, plans, semicolons, above, blocks = zip(*parts, strict=True)
     kinds = list({plan.header: plan for plan in plans}.values())
     for plan in kinds:
@@ -36,13 +44,16 @@ def convert(parts: list[Part], job: Job, options: Options, account: Account) -> 
         there = [heading.text for heading in kinds[0].headings[:20]]
         raise ValueError(f"No column is {options.extras[name]!r}, of extra=. There are {there}.")
     cells = pa.concat_tables(blocks, promote_options="default")
-    rows = pd.DataFrame({"sheet": np.repeat(np.arange(len(parts), dtype=np.int32), lengths)})
+    del parts[:], blocks
+    rows = pd.DataFrame({"sheet": np.repeat(np.arange(len(plans), dtype=np.int32), lengths)})
     table = Table(rows, titles, plans, job, options, account)
 
     _heed_units(table, cells, {cell for rows in above for row in rows for cell in row})
     unreadable = read_numbers(cells, table, np.array(semicolons))
-    numbers = table.rows.drop(columns="sheet")
-    read = numbers.notna().any(axis=1).to_numpy() | numbers.columns.empty
+    numbers = table.rows.columns.drop("sheet")
+    cells = cells.select([key for key in cells.column_names if key not in numbers + ".number"])
+    pa.default_memory_pool().release_unused()
+    read = table.rows[numbers].notna().any(axis=1).to_numpy() | numbers.empty
     junk = suspect = ~read
     if {"time", "date"} & set(account.headers):
         table.rows["time"] = read_times(cells, table, read)
@@ -66,13 +77,24 @@ def convert(parts: list[Part], job: Job, options: Options, account: Account) -> 
         table.rows["machine"] = table.rows.pop("drive").cat.codes.replace(-1, np.nan) + 1
         account.set_aside("drive", "only checked for a second machine")
 
+    del cells
+    pa.default_memory_pool().release_unused()
     if "torque" in job.values:  # and so these are readings, not labels
-        if "time" in table.rows:  # a row with no time stays behind the one before it
-            times = table.rows["time"].ffill().to_numpy().view(np.int64)
-            table.rows = table.rows.take(np.argsort(times, kind="stable"))
+        if "time" in table.rows:
+            _sort_by_time(table)
             gather_channels(table)
         fill_unchanged(table, unreadable)
     return table
+
+
+def _sort_by_time(table: Table) -> None:
+    """A row with no time stays behind the one before it. A column at a time needs less memory."""
+    times = table.rows["time"].ffill().bfill().to_numpy().view(np.int64)
+    way = direction(times)  # where the newest come first, they do so within one minute too
+    order = np.argsort(times[::way], kind="stable")
+    order = order if way > 0 else len(order) - 1 - order
+    columns = {name: table.rows.pop(name).array.take(order) for name in list(table.rows)}
+    table.rows = pd.DataFrame(columns, table.rows.index.to_numpy()[order], copy=False)
 
 
 def _heed_units(table: Table, cells: pa.Table, titles: set[str]) -> None:
@@ -133,16 +155,26 @@ def _refuse_text(table: Table, cells: pa.Table, name: str, wrong: np.ndarray) ->
 
 
 def _totals(table: Table, cells: pa.Table) -> np.ndarray:
-    """Rows with no time or place that are called a total or a mean."""
+    """Rows whose time and place are empty or say "Total". If empty, they must end their table."""
     rows, keys = table.rows, table.rows.filter(["time", "ring", "chainage"])
-    totals, keyless = np.zeros(len(rows), bool), keys.isna().all(axis=1).to_numpy()
     if "torque" not in table.job.values or (keys.size and keys.notna().all(axis=None)):
-        return totals
-    for name in {*keys, "date", "drive", "ground"} & set(cells.column_names):
-        called = pc.match_substring_regex(cells[name], SUMMARY).fill_null(False).to_numpy()
-        totals |= called[rows.index] & (kind_of(name) != "text" or keyless)
+        return np.zeros(len(rows), bool)
+
+    def matches(names: Iterable[str], pattern: str) -> np.ndarray:
+        texts = [cells[name] for name in names if name in cells.column_names]
+        found = [pc.match_substring_regex(text, pattern).fill_null(False) for text in texts]
+        return np.any([np.zeros(len(cells), bool), *(f.to_numpy() for f in found)], 0)[rows.index]
+
+    totals = matches(["drive", "ground"], SUMMARY)
     if keys.notna().any(axis=None):
-        return totals
+        keyless = keys.isna().all(axis=1) & ~matches([*keys, "date"], r"\d")
+        # A table ends with its sheet, or with a row of text, which has been dropped by now.
+        ends = (np.diff(rows.index, append=-1) != 1) | (np.diff(table.sheet, append=-1) != 0)
+        runs = pd.Series(ends, rows.index).groupby((keyless != keyless.shift()).cumsum())
+        last = runs.transform("any") & (runs.transform("size") <= MOST_TOTALS)
+        called = matches([*keys, "date"], SUMMARY) & keys.isna().any(axis=1)
+        last &= rows[table.measured].notna().any(axis=1)
+        return (called | (keyless & (totals | last))).to_numpy()
     # With no keys, "Average" may be a class of ground. A total also sums up the rows above it.
     values = rows[table.measured].to_numpy()
     for end in range(max(len(rows) - 4, 2), len(rows)):
@@ -172,8 +204,8 @@ def _refuse_unread_times(table: Table, cells: pa.Table) -> None:
         raise ValueError(
             f"{table.sheets[lost['sheet'].iloc[texts.index[0]]]}: {len(texts):,} rows of "
             f"{headers[names[-1]]!r} are not a date and time that we understand, such as "
-            f"{texts.iloc[0]!r}. Spell them as in 2024-03-25 14:00:00. Name another column, or None "
-            f"for rings, with {advice('columns', 'time')}, and a date that stands apart with "
+            f"{texts.iloc[0]!r}. Spell them as in 2024-03-25 14:00:00. Name another column, or "
+            f"None for rings, with {advice('columns', 'time')}, and a date that stands apart with "
             f"{advice('columns', 'date')}."
         )
 
@@ -207,5 +239,5 @@ def _refuse_new_headers(table: Table, cells: pa.Table, suspect: np.ndarray) -> N
             with table.doubting(name):
                 raise ValueError(
                     f"{table.sheets[number]}: a second header, {list(row.values())}, has other "
-                    "columns or units than the first. Split the file there, and read the two together."
+                    "columns or units than the first. Split the file there, and read both parts."
                 )

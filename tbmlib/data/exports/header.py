@@ -101,7 +101,7 @@ class Headers:
         for i, row in enumerate(seen[end : end + 5], end):
             cells = [row[k] for k in telling if k < len(row)]
             # A row of units may hold a 1, for a count, or a factor.
-            if (mostly_data(row) or any(map(is_datum, cells))) and (
+            if (any(map(is_datum, cells)) or mostly_data(row)) and (
                 not any(map(is_known_unit, cells)) or sum(map(is_datum, cells)) > len(cells) / 2
             ):
                 break
@@ -169,7 +169,8 @@ class Headers:
         free = [h.text for i, h in enumerate(headings) if i not in taken and h.text]
         unknown = [h.text for h in headings if h.text in free and not h.meaning.name]
         for name, asked in self.given.items():
-            if name not in found and name in COLUMNS and (name, asked) != ("drive", ["file"]):
+            elsewhere = name not in COLUMNS or (name, asked) == ("drive", ["file"])
+            if name not in found and not elsewhere and not (name in TAGGED and len(found) > 2):
                 texts = [h.text for h in headings if h.meaning.name in ("", name) and h.text]
                 close = [text for each in asked for text in get_close_matches(each, texts, 1, 0.75)]
                 error = self.ask(name, f"No column is {str(asked)[1:-1]}.", close, texts)
@@ -249,9 +250,9 @@ class Headers:
 
 
 def _unit_columns(headings: Sequence[Heading], positions: Mapping[str, int]) -> dict[str, int]:
-    """A column of units is for the one that it names or follows, and else for none in particular."""
+    """A column of units is for the one that it names or follows, or for none in particular."""
     owners = {i: name for name, i in positions.items() if name in COLUMNS and COLUMNS[name].units}
-    found = {}
+    found: dict[str, int] = {}
     for i, heading in enumerate(headings):
         named = re.fullmatch(r"(?i)(.*?)[\W_]*(?:units?|uom|einheit|[单単]位)[\W\d]*", heading.text)
         if named and i not in positions.values():

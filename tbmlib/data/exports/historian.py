@@ -13,7 +13,7 @@ from tbmlib.data.exports.rows import Part, Table, drives_in, sampled_median
 from tbmlib.data.mechanics import CHANNELS
 
 
-def tags_to_columns(parts: list[Part], headers: Headers, account: Account) -> list[Part]:
+def tags_to_columns(parts: list[Part], headers: Headers, account: Account) -> None:
     """Read the tags in `Time, Tag, Value` rows as headers. Each row still holds one value."""
     wide = {k: _widen(p, headers, account) for k, p in enumerate(parts) if "tag" in p.plan.sizes}
     found = {name for part in wide.values() for name in part.plan.sizes}
@@ -21,7 +21,7 @@ def tags_to_columns(parts: list[Part], headers: Headers, account: Account) -> li
         # Each file may hold one tag, so only all together can show that something is missing.
         columns = dict.fromkeys(c for p in wide.values() for c in zip(*p.plan.header, strict=True))
         account.add(headers.plan(tuple(zip(*columns, strict=True))).account)
-    return [wide.get(k, part) for k, part in enumerate(parts)]
+    parts[:] = [wide.get(k, part) for k, part in enumerate(parts)]
 
 
 def _widen(part: Part, headers: Headers, account: Account) -> Part:
@@ -79,7 +79,8 @@ def gather_channels(table: Table) -> None:
             values = values.last() if name == "ring" else values.mean()
             gathered[name] = own[name].fillna(values.set_axis(own.index[values.index]))
             moved[at[near]] = True
-        drives.append(own.assign(**gathered)), used.append(moved)
+        drives.append(own.assign(**gathered))
+        used.append(moved)
     table.rows = pd.concat(drives)
     table.drop(np.concatenate(used), "a channel on a row of its own", "merged")
     if "ring" in apart:  # a counter is written when it moves
@@ -101,10 +102,10 @@ def fill_unchanged(table: Table, unreadable: Mapping[str, np.ndarray]) -> None:
             if rows[name].hasnans and any(_only_changes(own[name]) for own in drives_in(rows)):
                 raise ValueError(
                     f"{headers[name]!r} seems to be written only when it changes. If a blank means "
-                    "unchanged, pass changes_only=True, and if it means missing, changes_only=False."
+                    "unchanged, pass changes_only=True, and if missing, changes_only=False."
                 )
     elif table.options.changes_only:
-        for name in [name for name in rows if name in headers and name != "time"]:
+        for name in sorted(headers.keys() & set(rows) - {"time"}, key=lambda n: (n != "drive", n)):
             has = np.array(
                 [name in plan.sizes or "torque" not in plan.sizes for plan in table.plans]
             )

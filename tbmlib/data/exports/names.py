@@ -45,7 +45,8 @@ _CHAMBER = "|土仓|土仓内|土舱|土舱内 土压|压力"
 _ALONG = "chainage|station"
 COLUMNS = {
     "time": Column(
-        "|utc time|timestamp|datetime, time|timestamp|datetime utc, dateandtime, log|record|recorded time, clock, zeit, uhrzeit, "
+        "|utc time|timestamp|datetime, time|timestamp|datetime utc, "
+        "dateandtime, log|record|recorded time, clock, zeit, uhrzeit, "
         "|记录|采集|运行|系统 时间|时刻, 日期时间, 时间戳, 日時, 時刻",
         "time",
     ),
@@ -110,9 +111,9 @@ COLUMNS = {
     "SE": Column("se, specific energy, 比能", units={"kW·h/m3": 1, "MJ/m3": 1 / 3.6}),
     # A historian's rows, and a unit that has a column of its own.
     "tag": Column(
-        "tag|channel|signal|parameter|variable|sensor|point|item |name|id, name, "
+        "tag|channel|signal|parameter|variable|sensor|point|item |name, "
         "测点|参数|变量|标签 |名|名称",
-        "text",
+        "text", fallback="name, tag|channel|signal|sensor|point id",
     ),
     "value": Column("|tag value, val, reading, wert, messwert, 值, 数值, 参数值"),
     "quality": Column("quality, status, 质量", "text"),
@@ -203,6 +204,7 @@ def unit_size(name: str, unit: str) -> float | None:
     return _UNITS[name].get(_unit_key(unit)) if _unit_key(unit) else 1.0
 
 
+@lru_cache(4096)
 def is_known_unit(text: str) -> bool:
     return _unit_key(text) in _ANY_UNIT
 
@@ -258,6 +260,8 @@ def is_other(text: str) -> bool:
 
 def likeness(name: str, header: str) -> int:
     """2 if a header that we do not know is nearly `name`, and 1 if it only mentions it."""
+    if header.isdigit():  # a logger's number for the channel
+        return 0
     unit = meaning(header).unit
     stem = unicodedata.normalize("NFKC", header).rsplit(unit or "\0", 1)[0]
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stem).casefold())

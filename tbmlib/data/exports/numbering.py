@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.data.exports.account import Options
-from tbmlib.data.exports.plausibility import SEVERAL_DRIVES
+from tbmlib.data.exports.plausibility import MOST_STATISTICS, SEVERAL_DRIVES
 from tbmlib.data.exports.rows import Table, drives_in, has_clock
 from tbmlib.data.ring_numbers import direction, follow_counter
 
 SHORTEST_RING = pd.Timedelta("10min")
-MOST_STATISTICS = 6  # rows for one ring, such as Min, Mean and Max
 
 
 def is_log(rows: pd.DataFrame) -> bool:

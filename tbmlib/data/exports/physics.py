@@ -5,7 +5,7 @@ import pandas as pd
 
 from tbmlib.data.boring import PLAIN_SPEED, states
 from tbmlib.data.exports.names import COLUMNS, kind_of, unit_size, units_of
-from tbmlib.data.exports.rows import Table, drives_in, sampled_median
+from tbmlib.data.exports.rows import Table, drives_in, has_clock, sampled_median
 
 # What loggers write for a lost signal: nines, and the ends of 16 and 32 bits, perhaps scaled.
 _NINES = [999, 9999, 99999, 999999, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9]
@@ -45,16 +45,16 @@ def check_readings(table: Table) -> dict[str, np.ndarray]:
     if "thrust" in rows:  # only at a standstill may an offset take it below zero
         table.blank("thrust", rows["boring"] & (rows["thrust"] < 0), "impossible thrust")
 
-    # In a wrong unit, all of a file's boring may look like the noise of a standstill.
-    boring = rows["boring"].to_numpy()
-    idle = np.bincount(table.sheet[boring], minlength=len(table.sheets)) == 0
-    if idle.any() and (idle.all() or not rows.columns.isin(list(PLAIN_SPEED)).any()):
-        boring = boring | (positive & idle[table.sheet])
+    # In a wrong unit, boring may look like the noise of a standstill.
+    boring = rows["boring"].to_numpy() if rows["boring"].any() else positive
     for name in wild:
         with table.doubting(name):
-            # A head cannot turn with a thousandth of its torque, whether or not it advances.
-            turning = name == "torque" and "rpm" in rows and rows["rpm"] >= PLAIN_SPEED["rpm"]
-            _refuse_step(table, name, boring | (positive & np.asarray(turning)))
+            if name == "torque" and "rpm" in rows:  # no head turns on a thousandth of its torque
+                turning = rows["rpm"].to_numpy() >= PLAIN_SPEED["rpm"]
+                _refuse_step(table, name, boring | (positive & turning))
+            elif name == "torque":  # standstills come again and again, and a change of unit once
+                _refuse_step(table, name, positive, most_runs=2)
+            _refuse_step(table, name, boring)
             _refuse_size(table, name, boring)
     if "chainage" in rows:
         with table.doubting("chainage"):
@@ -84,6 +84,7 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
     with np.errstate(over="ignore"):
         short = logged.astype(np.float32)
     codes = np.array(CODES + [0, -1] * place, np.float32)
+    codes = codes if name in COLUMNS else codes[(codes <= -999) | (codes >= 9999)]  # of any size
     low, high = (end.reduce(short, initial=np.nan) for end in (np.fmin, np.fmax))
     lost = np.isin(short, codes[(low <= codes) & (codes <= high)])
     if not lost.any():
@@ -101,6 +102,9 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
         )
         alone = np.abs(others[np.clip([nearest - 1, nearest], 0, len(others) - 1)] - code) > step
         lost[at] = (alone & (np.abs(values[ends] - code) > max(3, 3 * step))).all(axis=0)
+        # Where rings go below zero, -1 is one. In a log, it is for `follow_counter` to judge.
+        counter = name == "ring" and len(values) > 3 * len(others) and has_clock(table.rows)
+        lost[at] &= (np.abs(code) > 1) | (others[0] > -1 and not counter)
         return lost
     size, sizes = np.abs(code), np.abs(others[others != 0])
     unlike = (size > 1.25 * sizes.max(initial=0)) | (size < 0.7 * sizes.min(initial=np.inf))
@@ -110,7 +114,7 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
     return lost
 
 
-def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
+def _refuse_step(table: Table, name: str, boring: np.ndarray, most_runs: float = np.inf) -> None:
     """Ground never changes a reading a thousandfold, and a change of unit does."""
     values = table.rows[name].to_numpy()
     usual = sampled_median(values := values[at := boring & (values > 0)])
@@ -122,7 +126,7 @@ def _refuse_step(table: Table, name: str, boring: np.ndarray) -> None:
         firsts = np.flatnonzero(np.diff(sheet, prepend=-1, append=-1))  # where sheets meet
         runs = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2)
         whole = np.isin(runs, firsts).all(axis=1)
-        for start, end in runs[whole | (np.diff(runs)[:, 0] >= 5)]:
+        for start, end in runs[whole | ((np.diff(runs)[:, 0] >= 5) & (len(runs) <= most_runs))]:
             low, middle, high = np.percentile(values[start:end] / factor, [20, 50, 80])
             stuck = end - start > 1 and low == high and np.ptp(values[~odd]) > 0
             noise = factor < 1 and high > 3 * low  # of a sensor that reads about nothing
@@ -162,7 +166,7 @@ def _refuse_size(table: Table, name: str, boring: np.ndarray) -> None:
     low, high = COLUMNS[name].possible if name in table.options.units else COLUMNS[name].usual
     values, sheet = table.rows[name].to_numpy()[boring], table.sheet[boring]
     if name == "advance_rate" and (
-        "" not in table.stated_units(name) or (values > 10).mean() > 0.1
+        "" not in table.stated_units(name) or (values > 10).sum() > len(values) / 10
     ):
         low = min(low, 0.1)  # a crawl is no sign of m/h then
     usual, units, advice = sampled_median(values), units_of(name), table.options.advice

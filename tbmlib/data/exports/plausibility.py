@@ -14,6 +14,7 @@ from tbmlib.data.ring_numbers import direction
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
 CORRECTION = np.timedelta64(5, "m")  # the most that a clock may be set back without remark
+MOST_STATISTICS = 6  # rows for one ring or minute, such as Min, Mean and Max
 SEVERAL_DRIVES = (
     "as if there were several drives. If each file or sheet is one, pass columns={'drive': 'file'}."
     " Otherwise name the column that tells them apart in its place, or read each drive alone."
@@ -41,7 +42,15 @@ def check_one_machine(table: Table, readings: bool) -> None:
         time, as_filed = frame["time"].to_numpy(), np.argsort(frame.index.to_numpy(), kind="stable")
         as_filed = as_filed[:: direction(time.view(np.int64)[as_filed])]
         rows = Rows(frame, time, as_filed, table, readings)
-        tests = _swapped_dates, _stray_years, _hours_back, _overlap, _two_places, _taking_turns
+        tests = (
+            _swapped_dates,
+            _stray_years,
+            _hours_back,
+            _overlap,
+            _two_places,
+            _taking_turns,
+            _shared_times,
+        )
         for test in tests if len(time) > 2 else ():
             if problem := test(rows):
                 raise ValueError(f"{problem} If the file is right, pass check_order=False.")
@@ -83,7 +92,7 @@ def _stray_years(rows: Rows) -> str | None:
         if time[k + 1] - time[k] > 5 * 365 * DAY or (in_order and crossings > 1):
             count, stray = min((k + 1, time[0]), (len(time) - k - 1, time[k + 1]))
             return (
-                f"The time of {count:,} rows, such as {pd.Timestamp(stray)}, is months or years "
+                f"Some times ({count:,}), such as {pd.Timestamp(stray)}, are months or years "
                 "from the rest, as if the clock had been reset. Correct or remove those rows."
             )
     return None
@@ -96,7 +105,7 @@ def _hours_back(rows: Rows) -> str | None:
     back = np.flatnonzero(steps < -3 * HOUR)
     back = back[time[back].astype("M8[D]") == time[back + 1].astype("M8[D]")]
     back = back[sheet[back] == sheet[back + 1]] if (steps < 0 * HOUR).mean() < 0.4 else back[:0]
-    if _only_twelve_hours(time) and (len(back) or _rings_go_back(rows)):
+    if _only_twelve_hours(time) and (len(back) or _noon_lies_last(rows)):
         return (
             "The hours run only from 1 to 12, and go back during the day, as on a twelve-hour "
             "clock with no AM or PM. Export the times again on a 24-hour clock."
@@ -116,12 +125,19 @@ def _only_twelve_hours(time: np.ndarray) -> bool:
     return all(((hour >= 1) & (hour <= 12)).all() for hour in hours)
 
 
-def _rings_go_back(rows: Rows) -> bool:
-    """Whether they run one way, once the earlier hours of a day are put after its later ones."""
-    ring = rows.frame.get("ring", pd.Series()).dropna()
-    steps = np.diff(ring) * direction(ring)
-    waits = np.diff(rows.frame["time"][ring.index])
-    return bool(((steps < -1) & (waits > HOUR) & (waits < 12 * HOUR)).any())
+def _noon_lies_last(rows: Rows) -> bool:
+    """Once it is sorted, a day on such a clock starts at 1:00 sharp, and ends at 12:59."""
+    days = pd.Series(rows.time - rows.time.astype("M8[D]")).groupby(rows.time.astype("M8[D]"))
+    pace = np.median(np.diff(np.unique(rows.time)))
+    return rows.readings and ((days.min() < HOUR + pace) & (days.max() >= 13 * HOUR - pace)).any()
+
+
+def _not_repeats(time: np.ndarray, torque: np.ndarray) -> np.ndarray | slice:
+    """Exports that overlap say the same again, perhaps rounded."""
+    if not (tie := np.append(False, time[1:] == time[:-1])).any():
+        return slice(None)
+    seen = pd.DataFrame({"time": time, "torque": torque}).duplicated().to_numpy()
+    return ~(seen | (tie & np.isclose(torque, pd.Series(torque).where(~tie).ffill(), 0.01)))
 
 
 def _overlap(rows: Rows) -> str | None:
@@ -131,13 +147,10 @@ def _overlap(rows: Rows) -> str | None:
     time, torque = rows.time, rows.frame["torque"].to_numpy()
     steps = np.diff(time[rows.as_filed])
     run = np.zeros(len(time), np.int32)
-    run[rows.as_filed[1:]] = np.cumsum(steps < -min(CORRECTION, np.ptp(time) / 10), dtype=np.int32)
+    run[rows.as_filed[1:]] = np.cumsum(steps < -min(CORRECTION, np.ptp(time) / 2), dtype=np.int32)
+    new = _not_repeats(time, torque)
+    time, run = time[new], run[new]
     tie = np.append(False, time[1:] == time[:-1])
-    if tie.any():  # exports that overlap say the same again, perhaps rounded
-        firsts = pd.Series(torque).where(~tie).ffill()
-        seen = pd.DataFrame({"time": time, "torque": torque}).duplicated().to_numpy()
-        new = ~(seen | (tie & np.isclose(torque, firsts, 0.01)))
-        time, run, tie = time[new], run[new], tie[new]
 
     # A late row fills a gap in its neighbours' rhythm. Another log's row comes where there is none.
     at = np.flatnonzero(run[1:-1] != run[:-2]) + 1
@@ -168,13 +181,16 @@ def _two_places(rows: Rows) -> str | None:
     frame = rows.frame
     for name, least in {"machine": 0, "ring": 1 if rows.readings else 5, "chainage": 10}.items():
         place = frame[name].to_numpy() if name in frame else np.zeros(0)
+        if len(place) and not rows.readings:  # the rings of one date may come in any order
+            place = place[np.lexsort([place, rows.time])]
         steps = np.diff(place[known := place > 0])
         leaps = min(np.flatnonzero(steps < -least), np.flatnonzero(steps > least), key=len)
         if len(leaps) < 5:
             continue
         many = np.clip(len(steps) // 8, 4, 30)
         found = not rows.readings or (leaps[many:] - leaps[:-many] <= 4 * many).any()
-        for load in frame.columns.intersection(["torque", "thrust"]):
+        often = rows.readings and (leaps[9:] - leaps[:-9] <= 1000).any()
+        for load in frame.columns.intersection(["torque", "thrust"]) if often else ():
             jumps = frame[load].where(frame["boring"])[known].diff().abs()[1:]
             own = jumps.iloc[leaps].dropna()
             found |= len(own) >= 10 and own.median() > 4 * jumps.median() > 0
@@ -194,35 +210,44 @@ def _taking_turns(rows: Rows) -> str | None:
     at = np.flatnonzero(rows.frame["boring"])
     if (length := min(len(at), 120)) < 24:
         return None
-    starts = np.linspace(0, len(at) - length, min(2 * len(at) // length, 400)).astype(int)
-    at = at[starts[:, None] + np.arange(length)]
+    starts = np.linspace(0, len(at) - length, min(2 * len(at) // length, 200)).astype(int)
+    at = at[starts[:, None] + np.arange(length)]  # a row for each stretch that is looked at
+    lags, span = range(1, MOST_STATISTICS + 1), length - MOST_STATISTICS
 
-    def roughness(values: np.ndarray, lag: int) -> np.ndarray:
-        return np.median(np.abs(values[:, lag:] - values[:, :-lag]), axis=1)
+    def roughness(values: np.ndarray) -> np.ndarray:
+        """The usual difference between rows that are 1, 2 and so on apart."""
+        differences = np.abs([values[:, k : k + span] - values[:, :span] for k in lags])
+        return np.sort(differences)[..., span // 2]
 
-    def repeats(values: np.ndarray, lag: int) -> np.ndarray:
-        return 3 * roughness(values, lag) < roughness(values, 1)
-
-    keys = [
-        rows.time.view(np.int64),
-        *(rows.frame[n].to_numpy() for n in rows.frame.filter(["ring"])),
-    ]
-    waits = [np.diff(key[at]) for key in keys]
+    # Where the times or the rings go on unevenly, their steps repeat with some lag.
+    waits = np.diff(rows.time[at]) / DAY
+    steps = [np.minimum(waits, np.quantile(waits, 0.9, axis=1, keepdims=True))]  # less any stop
+    steps += [np.diff(rows.frame["ring"].to_numpy()[at]) != 0] if "ring" in rows.frame else []
+    in_step = np.zeros((MOST_STATISTICS, len(at)), bool)
+    for step in steps:
+        long = step > step.mean(axis=1, keepdims=True) * 1.1
+        alike = np.array([(long[:, k:] == long[:, :-k]).mean(axis=1) for k in lags])
+        in_step |= (alike > 0.85) & (alike > alike[0] + 0.25)
     for name in rows.table.measured[:4]:
-        values = rows.frame[name].to_numpy()[at]
-        large = roughness(values, 1) > 0.4 * np.median(values, axis=1)
-        for lag in range(2, 7):
-            if not (found := repeats(values, lag)).any():
-                continue
-            in_step = [
-                (w[:, lag:] == w[:, :-lag]).mean(axis=1) - (w[:, 1:] == w[:, :-1]).mean(axis=1)
-                for w in waits
-            ]
-            beat = (np.max(in_step, axis=0) > 0.25) | repeats(waits[0], lag)
-            if (found := found & (beat | (large & (lag == 2)))).any():
-                when = pd.Timestamp(rows.time[at[found.argmax(), 0]])
-                return (
-                    f"From {when} on, {lag} sets of {name} take turns. If they are statistics of a "
-                    f"ring or a minute, keep only the mean's rows. Or else it is {rows.remedy}"
-                )
+        rough = roughness(values := rows.frame[name].to_numpy()[at])
+        large = (rough[0] > 0.4 * values.mean(axis=1)) & (np.arange(MOST_STATISTICS) == 1)[:, None]
+        for lag, stretch in np.argwhere((3 * rough < rough[0]) & (in_step | large))[:1]:
+            return (
+                f"From {pd.Timestamp(rows.time[at[stretch, 0]])} on, {lag + 1} sets of {name} take "
+                f"turns, {rows.remedy} If they are the Min, Mean and Max of a ring or a minute, "
+                "keep only the mean's rows."
+            )
     return None
+
+
+def _shared_times(rows: Rows) -> str | None:
+    """Readings share a time where it is cut to the second or the minute, and at no other beat."""
+    if not rows.readings or "torque" not in rows.frame:
+        return None
+    time = rows.time[_not_repeats(rows.time, rows.frame["torque"].to_numpy())]
+    at = np.flatnonzero(time[1:] == time[:-1])
+    if len(at) < 20 or np.ptp(time[at]) <= CORRECTION or np.median(np.diff(at)) > 2:
+        return None
+    beat = np.median(np.diff(np.unique(time[at]))) / np.timedelta64(1, "s")
+    when = pd.Timestamp(time[at[0]])
+    return None if beat in (1, 60) else f"From {when} on, each time comes twice, {rows.remedy}"

@@ -8,6 +8,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.boring import PLAIN_SPEED
 from tbmlib.data.exports.account import Naming, Options
 from tbmlib.data.exports.header import Job
 from tbmlib.data.exports.labels import label_rings
@@ -136,13 +137,8 @@ def _tidy(table: Table) -> list[str]:
         table.blank(name, wild.pop(name) & table.rows["boring"], f"impossible {name}")
     table.rows["wild"] = np.any([np.zeros(len(table.rows), bool), *wild.values()], axis=0)
     table.drop_empty_columns()
-    rows = table.rows
-    if "ring" in rows:
-        table.drop(rows["ring"].isna(), "no ring number")
-    elif (placed := rows.filter(["chainage", "time"]).notna().any(axis=1)).mean() > 0.5:
-        # Totals under a table have no place in the drive, whatever they are called.
-        last = placed.index.to_series()[placed].groupby(rows["sheet"][placed]).max()
-        table.drop(rows.index > rows["sheet"].map(last), "a total or a mean")
+    if "ring" in table.rows:
+        table.drop(table.rows["ring"].isna(), "no ring number")
     table.drop(table.rows.filter([*SENSORS, *READY_MADE]).isna().all(axis=1), "no readings")
     if not table.rows.empty:
         _drop_repeats(table)
@@ -151,6 +147,14 @@ def _tidy(table: Table) -> list[str]:
 
 def _keep_boring(table: Table, dead: list[str]) -> None:
     """A ring is the mean of its boring or, if it has none, of its stall."""
+    rows = table.rows
+    if {"torque", "rpm", "advance_rate"} <= set(rows):
+        # A whole ring that advanced under load did so with a dead rpm sensor.
+        unturned = (rows["rpm"] == 0) & (rows["advance_rate"] >= PLAIN_SPEED["advance_rate"])
+        unturned &= rows["torque"] > rows["torque"][rows["boring"]].median() / 2
+        unturned &= ~rows.groupby(rows.get("place", rows.index))["boring"].transform("any")
+        table.blank("rpm", unturned, "rpm of zero while advancing under load")
+        rows["boring"] |= unturned
     table.drop(~(table.rows["boring"] | table.rows["stalled"]), "standstill")
     table.drop(table.rows["wild"], "impossible value")
     if {"advance_rate", "rpm"} <= set(table.rows):

@@ -44,13 +44,18 @@ def read_table(source: Source, job: Job, options: Options) -> Table:
                 parts += own
                 account.add(told)
                 _check_rows(rows := rows + sum(len(part.cells) for part in own))
+                own.clear()  # so that `convert` can let go of the cells
         if not parts and files:  # the largest file says what is wrong
             _read_file(headers, True, max(files, key=lambda file: file.size))
     for part in (part for part in parts if not len(part.cells)):
         account.leave_out(f"file {part.name}", "has no rows under its header")
     if not (parts := [part for part in parts if len(part.cells)]):
         raise ValueError("There are no rows under a header. Export the data again.")
-    return convert(tags_to_columns(parts, headers, account), job, options, account)
+    tags_to_columns(parts, headers, account)
+    found = {name for part in parts for name in part.plan.sizes}
+    if not all(found & set(any_of) for any_of in (*job.needs, *([name] for name in headers.given))):
+        headers.plan(parts[0].plan.header)  # files of one channel each were not held to this
+    return convert(parts, job, options, account)
 
 
 def _rough_rows(files: Sequence[File]) -> float:
@@ -86,7 +91,8 @@ def _read_file(headers: Headers, alone: bool, file: File) -> tuple[list[Part], A
             if not sheet.head.rows:
                 account.leave_out(f"file {file.name}", "empty")
             elif alone or file.named or _is_for_the_job(sheet.head, headers):
-                parts.append(_read_sheet(sheet, headers, account))
+                whole = alone or not _is_one_channel(sheet.head, headers)
+                parts.append(_read_sheet(sheet, headers, account, whole))
             else:
                 account.leave_out(f"file {file.name}", "has no header of the columns wanted")
     return parts, account
@@ -97,6 +103,12 @@ def _is_for_the_job(head: Head, headers: Headers) -> bool:
     found = headers.match(head.rows)[1]
     tabular = len(found) > 1 or any(is_datum(cell) for row in head.under[:1] for cell in row)
     return tabular and any(name in found for name in (*headers.job.values, "tag"))
+
+
+def _is_one_channel(head: Head, headers: Headers) -> bool:
+    """A historian may save each channel to a file of its own, with nothing but its times."""
+    headings, found = headers.match(head.rows)
+    return "time" in found and len(found.keys() - {"date"}) == 2 and len(headings) == len(found)
 
 
 def _choose(sheets: list[Sheet], headers: Headers, account: Account) -> list[Sheet]:
@@ -132,9 +144,9 @@ def _choose(sheets: list[Sheet], headers: Headers, account: Account) -> list[She
     return chosen
 
 
-def _read_sheet(sheet: Sheet, headers: Headers, account: Account) -> Part:
+def _read_sheet(sheet: Sheet, headers: Headers, account: Account, whole: bool = True) -> Part:
     _check_rows(sheet.rows)
-    plan, lost = headers.plan(sheet.head.rows), Counter[str]()
+    plan, lost = headers.plan(sheet.head.rows, whole), Counter[str]()
     blocks, rows = [], 0
     for block in sheet.read(plan.positions, lost):
         blocks.append(block)

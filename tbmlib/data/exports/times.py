@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import unicodedata
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -68,14 +69,14 @@ def read_times(cells: pa.Table, table: Table, read: np.ndarray) -> np.ndarray:
     micro += day * (DAY * 1e6)  # a float holds microseconds exactly until 2255
     times = np.rint(micro, micro).astype("M8[us]")
 
-    stated = np.array([_zone_in_header(plan, names) for plan in table.plans])
+    kinds = {id(plan): plan for plan in table.plans}
+    zones = {kind: _zone_in_header(plan, names) for kind, plan in kinds.items()}
+    stated = np.array([zones[id(plan)] for plan in table.plans])
     if not np.isnan(stated).all():
         offset = np.where(np.isnan(offset), stated[table.sheet], offset)
     if options.timezone:
         offset = np.where(np.isnan(offset), _local_offsets(times, options.timezone), offset)
-    elif np.isnan(offset).all():
-        return times
-    elif (unsaid := np.isnan(offset[read & ~np.isnat(times)])).all():
+    elif np.isnan(offset).all() or (unsaid := np.isnan(offset[read & ~np.isnat(times)])).all():
         return times
     elif unsaid.any():
         raise ValueError(
@@ -98,7 +99,7 @@ def _only_numbers(cells: pa.Table, name: str) -> bool:
     return name not in cells.column_names or not distinct(cells[name])[0].str.contains(":").any()
 
 
-def _zone_in_header(plan: Plan, names: list[str]) -> float:
+def _zone_in_header(plan: Plan, names: Sequence[str]) -> float:
     """Seconds from UTC, as in "Time (UTC+8)", or NaN."""
     for heading in (plan.heading(name) for name in names if name in plan.positions):
         zone = heading.meaning.unit.lower().strip() or "utc" * ("utc" in heading.text.lower())
@@ -209,7 +210,7 @@ def _from_text(text: pa.ChunkedArray, table: Table, read: np.ndarray) -> tuple[n
     spelt = [match[1].strip(" \"'\0") if match else "" for match in matches]
     date, dates = pd.factorize(np.array(spelt, object))
     hour = np.array([int(match[3]) if match else np.nan for match in matches])
-    noon = np.array([HALVES.get((m and m[2] or "").replace(".", ""), np.nan) for m in matches])
+    noon = np.array([HALVES.get(((m and m[2]) or "").replace(".", ""), np.nan) for m in matches])
 
     fields = pc.extract_regex(pc.utf8_normalize(pa.array(afters.str.lower()), "NFKC"), _AFTER)
     rest = pa.Table.from_struct_array(fields).to_pandas()
