@@ -65,7 +65,14 @@ def test_a_file_for_each_channel(put, tmp_path):
 
 def test_tags_under_unknown_headers():
     rows = tall().set_axis(["time", "Path", "Num"], axis=1)
+    rows.loc[:200, "Path"] = rows["Path"].str.upper()
     is_log(read_log(rows, {"tag": "Path", "value": "Num"}))
+
+
+def test_a_tag_whose_unit_changes_is_refused():
+    rows = tall(LOG[["time", "torque"]])
+    with pytest.raises(ValueError, match="unit of 'torque' changes"):
+        read_log(rows.assign(Unit=np.where(rows.index < 200, "kN·m", "t·m")))
 
 
 def test_a_slower_tag_is_not_filled_in_and_two_machines_tags_are_not_averaged():

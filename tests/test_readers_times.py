@@ -175,12 +175,12 @@ def test_a_second_machine_with_a_slower_logger_is_refused(read):
         read(pd.concat([LOG, slow]).sort_values("time"))
 
 
-def test_two_machines_in_one_ring_report_are_refused_unless_it_names_them():
+def test_two_machines_in_one_ring_report_are_refused_until_they_are_named():
     west = export(60, "7h", 1, seed=4).eval("ring = ring + 500")
     table = pd.concat([RINGS.assign(TBM="A"), west.assign(TBM="B")]).sort_values("time")
-    is_rings(read_rings(table), pd.concat([RINGS, west]))
+    is_rings(read_rings(table, {"drive": "TBM"}), pd.concat([RINGS, west]))
     with pytest.raises(ValueError, match="several drives"):
-        read_rings(table.drop(columns="TBM"))
+        read_rings(table)
 
 
 @pytest.mark.parametrize("times", ["shared", "own", "none"])

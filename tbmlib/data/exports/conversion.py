@@ -73,9 +73,10 @@ def convert(parts: list[Part], job: Job, options: Options, account: Account) -> 
             table.rows[name] = read_labels(cells.take(table.rows.index.to_numpy()), name)
     if options.columns.get("drive") == "file" and "drive" not in account.headers:
         table.rows["drive"] = pd.Categorical.from_codes(table.rows["sheet"], table.sheets)
-    if "drive" in job.optional and "drive" in table.rows:  # a log is never split by it
-        table.rows["machine"] = table.rows.pop("drive").cat.codes.replace(-1, np.nan) + 1
-        account.set_aside("drive", "only checked for a second machine")
+    for name, key in {"machine": "machine", "drive": "tunnel"}.items():
+        if name in job.optional and name in table.rows:  # a log is never split by these
+            table.rows[key] = table.rows.pop(name).cat.codes + 1.0
+            account.set_aside(name, "only checked for a second machine")
 
     del cells
     pa.default_memory_pool().release_unused()

@@ -156,13 +156,13 @@ class Headers:
                     raise
                 for i in found[name]:
                     account.leave_out(f"column {headings[i].text}", str(doubt))
-        if "tag" not in found:
-            positions |= _unit_columns(headings, positions)
+        units = {} if "tag" in found else _unit_columns(headings, positions)
         for i, heading in enumerate(headings):
             if i not in positions.values():
-                what = f"column {heading.text or f'number {i + 1}'}"
-                account.unused.setdefault(what, self._why_not(heading, positions, spare))
-        return Plan(rows, headings, positions, sizes, account)
+                why = self._why_not(heading, positions, spare)
+                why = "read only for units" if i in units.values() else why
+                account.unused.setdefault(f"column {heading.text or f'number {i + 1}'}", why)
+        return Plan(rows, headings, positions | units, sizes, account)
 
     def _insist(self, headings: list[Heading], found: dict[str, list], account: Account) -> None:
         taken = {i for positions in found.values() for i in positions}

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tbmlib.data.classes import class_key
 from tbmlib.data.exports.account import Account
 from tbmlib.data.exports.header import BLANKS, TAGGED, Headers, Row
 from tbmlib.data.exports.rows import Part, Table, drives_in, sampled_median
@@ -34,14 +35,19 @@ def _widen(part: Part, headers: Headers, account: Account) -> Part:
         )
         return column.to_pandas().str.strip().fillna("").astype("category")
 
-    tags = pd.DataFrame({"tag": text("tag"), "unit": text("unit")})
-    groups = tags.groupby(["tag", "unit"], sort=False)
+    tag, unit = text("tag"), text("unit")
+    position = pd.factorize(tag.map(class_key))[0]
     own = [name for name in plan.sizes if name not in TAGGED]
     beside = plan.heading("value").meaning.unit
-    columns: list[Row] = [(plan.heading(n).text, "") for n in own]
-    columns += [(tag, unit if unit not in BLANKS else beside) for tag, unit in groups.size().index]
-    wide = headers.plan(tuple(zip(*columns, strict=True)), False)
-    position = groups.ngroup().to_numpy() + len(own)
+    tags = tag.groupby(position).first()
+    units = unit.mask(unit.isin(BLANKS)).groupby(position).agg(["first", "nunique"])
+    columns: list[Row] = [(plan.heading(name).text, "") for name in own]
+    columns += zip(tags, units["first"].astype(object).fillna(beside), strict=True)
+    wide, position = headers.plan(tuple(zip(*columns, strict=True)), False), position + len(own)
+    for mixed in tags[
+        (units["nunique"] > 1) & (tags.index + len(own)).isin(wide.positions.values())
+    ]:
+        raise ValueError(f"{part.name}: the unit of {mixed!r} changes. Split the file there.")
     bad = text("quality").str.contains(r"(?i)^(?:bad|invalid|error|fault)").to_numpy(bool)
     result = {key: cells[key] for key in cells.column_names if key.partition(".")[0] in own}
     for key in (key for key in cells.column_names if key.partition(".")[0] == "value"):

@@ -20,7 +20,7 @@ LOG = Job(
     ("time", "date", "ring"),
     [["torque"], ["time", "date"]],
     [*CHANNELS, "ring", *OPTIONAL],
-    optional=(*OPTIONAL, "drive"),
+    optional=(*OPTIONAL, "drive", "machine"),
 )
 
 

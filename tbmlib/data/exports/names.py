@@ -56,10 +56,8 @@ COLUMNS = {
         "リング |番号|no",
         "place",
     ),
-    "drive": Column(
-        "drive|tunnel |no|id|name|number, 线路, 区间, 左右线", "text",
-        fallback="machine|tbm|shield |no|id|name|number, 盾构机|设备 编号|名称",
-    ),
+    "drive": Column("drive|tunnel |no|id|name|number, 线路, 区间, 左右线", "text"),
+    "machine": Column("machine|tbm|shield |no|id|name|number, 盾构机|设备 编号|名称", "text"),
     "chainage": Column("chainage, station, stationing, |掘进|刀盘 里程|桩号", "place", LENGTH),
     "ground": Column(
         "ground|rock|soil|geological class|type|condition, ground, geology, lithology, class, "

@@ -179,7 +179,8 @@ def _two_places(rows: Rows) -> str | None:
     A counter that flickers does so too, but seldom, and the sensors do not leap with it.
     """
     frame = rows.frame
-    for name, least in {"machine": 0, "ring": 1 if rows.readings else 5, "chainage": 10}.items():
+    smallest = {"machine": 0, "tunnel": 0, "ring": 1 if rows.readings else 5, "chainage": 10}
+    for name, least in smallest.items():
         place = frame[name].to_numpy() if name in frame else np.zeros(0)
         if len(place) and not rows.readings:  # the rings of one date may come in any order
             place = place[np.lexsort([place, rows.time])]
