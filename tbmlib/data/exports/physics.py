@@ -52,9 +52,10 @@ def check_readings(table: Table) -> dict[str, np.ndarray]:
             if name == "torque" and "rpm" in rows:  # no head turns on a thousandth of its torque
                 turning = rows["rpm"].to_numpy() >= PLAIN_SPEED["rpm"]
                 _refuse_step(table, name, boring | (positive & turning))
-            elif name == "torque":  # standstills come again and again, and a change of unit once
-                _refuse_step(table, name, positive, most_runs=2)
-            _refuse_step(table, name, boring)
+            else:
+                _refuse_step(table, name, boring)
+                if name == "torque":  # standstills come again and again, and a change of unit once
+                    _refuse_step(table, name, positive, most_runs=2)
             _refuse_size(table, name, boring)
     if "chainage" in rows:
         with table.doubting("chainage"):

@@ -211,7 +211,7 @@ def _taking_turns(rows: Rows) -> str | None:
     at = np.flatnonzero(rows.frame["boring"])
     if (length := min(len(at), 120)) < 24:
         return None
-    starts = np.linspace(0, len(at) - length, min(2 * len(at) // length, 200)).astype(int)
+    starts = np.linspace(0, len(at) - length, min(2 * len(at) // length, 100)).astype(int)
     at = at[starts[:, None] + np.arange(length)]  # a row for each stretch that is looked at
     lags, span = range(1, MOST_STATISTICS + 1), length - MOST_STATISTICS
 
@@ -229,7 +229,7 @@ def _taking_turns(rows: Rows) -> str | None:
         long = step > step.mean(axis=1, keepdims=True) * 1.1
         alike = np.array([(long[:, k:] == long[:, :-k]).mean(axis=1) for k in lags])
         in_step |= (alike > 0.85) & (alike > alike[0] + 0.25)
-    for name in rows.table.measured[:4]:
+    for name in rows.table.measured[:2]:
         rough = roughness(values := rows.frame[name].to_numpy()[at])
         large = (rough[0] > 0.4 * values.mean(axis=1)) & (np.arange(MOST_STATISTICS) == 1)[:, None]
         for lag, stretch in np.argwhere((3 * rough < rough[0]) & (in_step | large))[:1]:

@@ -100,7 +100,8 @@ def _read(
         if start == len(block):
             continue
         table, odd = _parse(memoryview(block)[start:], mark, width, chosen, quotes)
-        _refuse_surplus(table, named)
+        if width > named:
+            _refuse_surplus(table, named)
         # A last line with too few cells and no line end is where the logger stopped.
         if block[-1:] not in b"\r\n" and odd and odd[-1].number == (rows := len(table) + len(odd)):
             length = odd[-1].actual_columns
@@ -117,12 +118,13 @@ def _read(
 def _plain_numbers(cells: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
     """If all the numbers are plain, they need not wait to be judged with the rest of the sheet."""
     names = [name for name in cells if kind_of(name) in ("number", "place")]
-    try:
-        numbers = {
-            f"{name}.number": pc.call_function("cast", [cells[name]], _FLOAT) for name in names
-        }
+    try:  # all in one call, since each call makes the threads wait for one another
+        joined = pa.chunked_array([c for name in names for c in cells[name].chunks], pa.string())
+        joined = pc.call_function("cast", [joined], _FLOAT)
     except pa.ArrowInvalid:
         return cells
+    rows = len(joined) // max(len(names), 1)
+    numbers = {f"{name}.number": joined.slice(k * rows, rows) for k, name in enumerate(names)}
     return numbers | {name: text for name, text in cells.items() if name not in names}
 
 

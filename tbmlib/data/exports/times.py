@@ -126,9 +126,12 @@ def _parts(cells: pa.Table, name: str, table: Table, read: np.ndarray) -> tuple[
     """Days since 1970, seconds since midnight and seconds from UTC, or NaN where not given."""
     number, stamp, given = (typed(cells, f"{name}.{k}") for k in ("number", "stamp", "offset"))
     if name in cells.column_names:
-        text, counted = _respell(cells[name])
-        day, clock, offset = _from_text(text, table, read)
-        number = np.fmax(number, counted)
+        try:
+            halves = _halves(cells[name])
+        except pa.ArrowInvalid:  # some cell has no colon
+            text, counted = _respell(cells[name])
+            halves, number = _halves(text), np.fmax(number, counted)
+        day, clock, offset = _from_text(halves, table, read)
     else:
         day, clock, offset = np.full((3, len(cells)), np.nan)
     if number.ndim:
@@ -162,12 +165,9 @@ def _unrounded(clock: np.ndarray) -> np.ndarray:
     return np.rint(clock / beat) * beat
 
 
-def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | float]:
+def _respell(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     """Give every cell a colon after its hour, and take out the cells that are numbers."""
-    usual = pc.match_substring(text, ":").fill_null(False)
-    if pc.all(usual).as_py():
-        return text, np.nan
-    usual = usual.to_numpy()
+    usual = pc.match_substring(text, ":").fill_null(False).to_numpy()
     rest = pc.utf8_normalize(text.filter(~usual).fill_null(""), "NFKC").to_pandas().str.strip()
     number = np.full(len(text), np.nan)
     digits = rest.where(rest.str.fullmatch(r"\d+([.,]\d+)?([eE]\+\d+)?"))
@@ -203,9 +203,9 @@ def _from_numbers(number: np.ndarray) -> np.ndarray:
     return seconds * np.nan if counter else seconds
 
 
-def _from_text(text: pa.ChunkedArray, table: Table, read: np.ndarray) -> tuple[np.ndarray, ...]:
+def _from_text(halves: list, table: Table, read: np.ndarray) -> tuple[np.ndarray, ...]:
     """The parts. On either side of its first colon, a column has few different spellings."""
-    (befores, before), (afters, after) = _halves(text)
+    (befores, before), (afters, after) = halves
     matches = [_BEFORE.fullmatch(unicodedata.normalize("NFKC", t).lower()) for t in befores]
     spelt = [match[1].strip(" \"'\0") if match else "" for match in matches]
     date, dates = pd.factorize(np.array(spelt, object))
