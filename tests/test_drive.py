@@ -148,6 +148,7 @@ def test_a_counter_that_was_never_set(number):
 def test_a_counter_that_was_set_late_or_stuck():
     late = counter(np.where(PLACE < 3, 0, 41 + PLACE))
     assert late.place.tolist() == np.where(PLACE < 3, -1, PLACE - 3).tolist()
+    assert counter((PLACE - 4).clip(0)).place.max() == 6
     assert counter(41 + PLACE.clip(max=6)).faults == {"was stuck": 1}
 
 

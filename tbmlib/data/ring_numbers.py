@@ -152,10 +152,9 @@ def _unset(visits: pd.DataFrame) -> pd.Series:
     turn = shown * direction(shown)
     in_turn = (turn.diff() == 1) | (turn.diff(-1) == -1)
     in_turn &= shown.shift() != shown.shift(-1)
-    out_of_turn = (shown.isin([0, -1]) & ~in_turn & (shown.min() >= -1)).reindex(
-        ring.index, method="ffill"
-    )
-    return out_of_turn.eq(True) & ring.notna()
+    out_of_turn = ~in_turn & (shown.min() >= -1)
+    out_of_turn = out_of_turn.reindex(ring.index, method="ffill").eq(True)
+    return ring.isin([0, -1]) & (out_of_turn | (visits["metres"] > LONGEST_RING))
 
 
 def _joined(visits: pd.DataFrame) -> pd.DataFrame:

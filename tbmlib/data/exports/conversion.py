@@ -162,9 +162,14 @@ def _totals(table: Table, cells: pa.Table) -> np.ndarray:
         return np.zeros(len(rows), bool)
 
     def matches(names: Iterable[str], pattern: str) -> np.ndarray:
-        texts = [cells[name] for name in names if name in cells.column_names]
-        found = [pc.match_substring_regex(text, pattern).fill_null(False) for text in texts]
-        return np.any([np.zeros(len(cells), bool), *(f.to_numpy() for f in found)], 0)[rows.index]
+        """Of the cells that were not read as a time or a place."""
+        found = np.zeros(len(rows), bool)
+        for name in set(names) & set(cells.column_names):
+            key = "time" if name == "date" else name
+            at = np.flatnonzero(rows[key].isna()) if key in keys else np.arange(len(rows))
+            texts = cells[name].take(rows.index.to_numpy()[at])
+            found[at] |= pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy()
+        return found
 
     totals = matches(["drive", "ground"], SUMMARY)
     if keys.notna().any(axis=None):
@@ -173,7 +178,7 @@ def _totals(table: Table, cells: pa.Table) -> np.ndarray:
         ends = (np.diff(rows.index, append=-1) != 1) | (np.diff(table.sheet, append=-1) != 0)
         runs = pd.Series(ends, rows.index).groupby((keyless != keyless.shift()).cumsum())
         last = runs.transform("any") & (runs.transform("size") <= MOST_TOTALS)
-        called = matches([*keys, "date"], SUMMARY) & keys.isna().any(axis=1)
+        called = matches([*keys, "date"], SUMMARY)
         last &= rows[table.measured].notna().any(axis=1)
         return (called | (keyless & (totals | last))).to_numpy()
     # With no keys, "Average" may be a class of ground. A total also sums up the rows above it.

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tbmlib.data.classes import class_key
 from tbmlib.data.exports.account import Account
+from tbmlib.data.exports.cells import distinct
 from tbmlib.data.exports.header import BLANKS, TAGGED, Headers, Row
 from tbmlib.data.exports.rows import Part, Table, drives_in, sampled_median
 from tbmlib.data.mechanics import CHANNELS
@@ -29,20 +30,24 @@ def _widen(part: Part, headers: Headers, account: Account) -> Part:
     plan, cells = part.plan, part.cells
 
     def text(name: str) -> pd.Series:
-        spelt = [c for c in (name, f"{name}.number") if c in cells.column_names]
-        column = pc.coalesce(
-            *(cells[c].cast(pa.string()) for c in spelt), pa.nulls(len(cells), "str")
+        spelt = [
+            cells[c].cast("string") for c in (name, f"{name}.number") if c in cells.column_names
+        ]
+        texts, codes = distinct(
+            pc.coalesce(*spelt or [pa.chunked_array([pa.nulls(len(cells), "string")])])
         )
-        return column.to_pandas().str.strip().fillna("").astype("category")
+        return pd.Series(pd.Categorical(texts.str.strip()).take(codes))
 
     tag, unit = text("tag"), text("unit")
-    position = pd.factorize(tag.map(class_key))[0]
+    keys = pd.factorize(tag.cat.categories.map(class_key))[0]
+    position = pd.factorize(keys[tag.cat.codes])[0]
     own = [name for name in plan.sizes if name not in TAGGED]
     beside = plan.heading("value").meaning.unit
-    tags = tag.groupby(position).first()
-    units = unit.mask(unit.isin(BLANKS)).groupby(position).agg(["first", "nunique"])
+    pairs = pd.DataFrame({"tag": tag, "unit": unit, "position": position}).drop_duplicates()
+    pairs = pairs.astype(object).mask(pairs.isin({"unit": BLANKS})).groupby("position")
+    tags, units = pairs["tag"].first(), pairs["unit"].agg(["first", "nunique"])
     columns: list[Row] = [(plan.heading(name).text, "") for name in own]
-    columns += zip(tags, units["first"].astype(object).fillna(beside), strict=True)
+    columns += zip(tags, units["first"].fillna(beside), strict=True)
     wide, position = headers.plan(tuple(zip(*columns, strict=True)), False), position + len(own)
     for mixed in tags[
         (units["nunique"] > 1) & (tags.index + len(own)).isin(wide.positions.values())
@@ -81,9 +86,10 @@ def gather_channels(table: Table) -> None:
             at = np.flatnonzero(own[name].notna().to_numpy() & ~loaded & own["time"].notna())
             home = homes[_nearest(time[homes], time[at])]
             near = np.abs(time[home] - time[at]) <= reach
-            values = pd.Series(own[name].to_numpy()[at[near]]).groupby(home[near])
+            values = pd.Series(own[name].to_numpy()[at[near]]).groupby(home[near], sort=False)
             values = values.last() if name == "ring" else values.mean()
-            gathered[name] = own[name].fillna(values.set_axis(own.index[values.index]))
+            gathered[name] = column = own[name].to_numpy(copy=True)
+            column[values.index] = values
             moved[at[near]] = True
         drives.append(own.assign(**gathered))
         used.append(moved)

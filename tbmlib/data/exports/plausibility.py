@@ -128,7 +128,7 @@ def _only_twelve_hours(time: np.ndarray) -> bool:
 def _noon_lies_last(rows: Rows) -> bool:
     """Once it is sorted, a day on such a clock starts at 1:00 sharp, and ends at 12:59."""
     days = pd.Series(rows.time - rows.time.astype("M8[D]")).groupby(rows.time.astype("M8[D]"))
-    pace = np.median(np.diff(np.unique(rows.time)))
+    pace = np.median(np.diff(np.unique(rows.time), append=rows.time[-1]))
     return rows.readings and ((days.min() < HOUR + pace) & (days.max() >= 13 * HOUR - pace)).any()
 
 

@@ -119,6 +119,7 @@ def _derived(diameter: float | None, found: Collection[str]) -> list[str]:
     return list(ring_features(sensors, diameter))
 
 
+@np.errstate(divide="ignore")
 def _features(means: pd.DataFrame, diameter: float | None) -> pd.DataFrame:
     features = ring_features(means, diameter)
     if "PR" in means:  # the indices need only the penetration, and not what makes it up
