@@ -8,7 +8,8 @@ import pandas as pd
 
 from tbmlib.data import slurry, tunnels
 from tbmlib.data.mechanics import minute_means
-from tbmlib.reports import drive, events, zones
+from tbmlib.reports.analysis import drive, events, shifts, zones
+from tbmlib.reports.rendering.reasons import with_reasons
 
 # Each fault's minutes of boring, and the factors on its channels. None sticks a sensor.
 FAULTS = {
@@ -23,7 +24,7 @@ CONTEXT = 1800  # minutes before a fault: all that the rules look back on
 
 
 def flags(made):
-    return events.flagged(events.find(made, zones.find(made)), made.steps)
+    return events.flagged(events.find(made, zones.of_steps(made))[0], made.steps)
 
 
 def purity(zone, ground):
@@ -36,10 +37,9 @@ def purities():
     drives = {f"Guangzhou {n}": rings for n, rings in tunnels.guangzhou_rings().groupby("drive")}
     rows = {}
     for name, rings in (drives | {"Yinsong": tunnels.yinsong_classes()}).items():
-        table = zones.find(drive.of_rings(rings.drop(columns="ground").reset_index(drop=True)))
-        found = np.repeat(table["zone"], table["length"]).to_numpy()
-        equal = np.arange(len(rings)) * len(table) // len(rings)
-        rows[name] = len(table), *(purity(z, rings["ground"]) for z in (found, equal))
+        found = zones.of_steps(drive.of_rings(rings.drop(columns="ground"))).to_numpy()
+        equal = np.arange(len(rings)) * found.max() // len(rings)
+        rows[name] = found.max(), *(purity(z, rings["ground"]) for z in (found, equal))
     return pd.DataFrame(rows, ["zones", "purity", "equal lengths"]).T
 
 
@@ -67,18 +67,19 @@ def clean_share(log):
 def april(log):
     """The events of the slurry log's week of 19 April 2021."""
     made = drive.of_log(log, "2021-04-19", "2021-04-25")
-    return events.find(made, zones.find(made))
+    return with_reasons(*events.find(made), step="minute")
 
 
 def collapses():
     """The collapses of Yinsong that the flags meet, and would meet if slid along the tunnel."""
     cycles = tunnels.yinsong_cycles()
     made = drive.of_rings(cycles.drop(columns="ground"))
-    found = events.find(made, zones.find(made))
+    found = events.find(made, zones.of_steps(made))[0]
     collapsed = (cycles["ground"] == "collapse").to_numpy()
     number = np.cumsum(~collapsed)[collapsed]
     rows = {}
-    for name, some in {"all": found, "weak ground": found[found["kind"] == events.WEAK]}.items():
+    alarms, weak = found["kind"] != events.OTHER_GROUND, found["kind"] == shifts.WEAK
+    for name, some in {"all": found, "alarms": found[alarms], "weak ground": found[weak]}.items():
         flag = events.flagged(some, made.steps)
         slid = [len(set(number[np.roll(flag, k)[collapsed]])) for k in range(len(flag))]
         chance = np.array(slid[100:-100])

@@ -26,8 +26,8 @@ class Case(NamedTuple):
 def assessed(model: GroundClassifier, task: GroundTask, cases: Mapping[str, Case]) -> pd.DataFrame:
     """The rows of `evaluation.answers`, with each case as a `task`, from one fit for each fold.
 
-    They also have `flip_rate`, `regime`, the number of `plausible` classes, and whether those
-    `cover` the truth, which is missing for a class that the model could not have met.
+    They also have `flip_rate`, `regime`, the `plausible_classes`, how many are `plausible`, and
+    whether those `cover` the truth, which is missing for a class that the model could not have met.
     """
     jobs = [partial(_assess, model, task.table, *fold, dict(cases)) for fold in task.folds]
     folds, rows = run_jobs(jobs, "Folds"), evaluation.frame(task, OURS)
@@ -65,6 +65,7 @@ def _assess(
                 flip_rate=result["flip_rate"],
                 regime=result["regime"],
                 plausible=result["plausible"].map(len),
+                plausible_classes=result["plausible"],
                 cover=np.where(met, held, np.nan),
             )
         )

@@ -1,7 +1,7 @@
 """One look for every figure, and the drawing that both papers' schematics share."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,10 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from noto_cjk_sans_otc import FONT_PATH as CJK_FONT
 
+from tbmlib.data.classes import class_key
+
 # Okabe and Ito's palette, which stays distinct under the common colour-blindnesses.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, BLACK = PALETTE
 GREY = "#808080"
+# Classes of ground that have an order of their own. Any others are coloured alphabetically.
+SCALES = (("soft soil", "mixed", "hard rock"), ("II", "III", "IV", "V"), ("stable", "collapse"))
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -52,6 +56,20 @@ def subplots(
 
 def colour(position: int) -> str:
     return PALETTE[position % len(PALETTE)]
+
+
+def class_colours(classes: Iterable[Any]) -> dict[Any, str]:
+    """One colour for each class of ground, in the legend's order, in whatever order they come.
+
+    The classes of a published scale keep their colours even where some of them are absent.
+
+    >>> class_colours(["hard rock", "Soft soil"]) == {"Soft soil": BLUE, "hard rock": GREEN}
+    True
+    """
+    labels = {class_key(label): label for label in classes}
+    scales = ([*map(class_key, scale)] for scale in SCALES)
+    order = next((scale for scale in scales if set(labels) <= set(scale)), sorted(labels))
+    return {labels[key]: colour(k) for k, key in enumerate(order) if key in labels}
 
 
 def legend_above(figure: Figure, *axes: Any, columns: int = 6) -> None:

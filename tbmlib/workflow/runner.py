@@ -14,7 +14,8 @@ from tbmlib.workflow.notebooks import Notebook, find_notebooks
 
 def library_digest() -> str:
     """Covers all that a notebook can call. The field files' checksums are part of the code."""
-    files = sorted(p for p in PACKAGE.rglob("*") if p.suffix in {".py", ".toml", ".csv", ".json"})
+    kinds = {".py", ".toml", ".csv", ".json", ".jinja", ".css"}
+    files = sorted(path for path in PACKAGE.rglob("*") if path.suffix in kinds)
     files += sorted(project_root().glob("results/*.json"))  # others' entries on the leaderboard
     packages = versions((*COMPUTING_PACKAGES, "matplotlib", "seaborn"))
     return digest([packages, [file_digest(path) for path in files]])

@@ -1,11 +1,13 @@
 """The period of a report, its weeks, and the stretch that it is compared with."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
 import pandas as pd
 
 HOUR, DAY, WEEK = pd.Timedelta(hours=1), pd.Timedelta(days=1), pd.Timedelta(weeks=1)
+LONG_GAP = 3 * DAY  # without boring. A weekend is shorter.
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,14 @@ class Period:
     def weeks(self) -> list["Period"]:
         """Seven days at a time from a chosen start, and otherwise from Monday to Sunday."""
         monday = self.start.normalize() - self.start.weekday() * DAY
-        cuts = pd.date_range(self.start if self.chosen else monday, self.end, freq="7D")[1:]
+        return self.cut(self.start if self.chosen else monday, WEEK)
+
+    def days(self) -> list["Period"]:
+        return self.cut(self.start.normalize(), DAY)
+
+    def cut(self, origin: pd.Timestamp, length: pd.Timedelta) -> list["Period"]:
+        """Parts of one `length`, counted from `origin`. The first and the last may be shorter."""
+        cuts = pd.date_range(origin, self.end, freq=length)[1:]
         return [Period(*ends) for ends in pairwise([self.start, *cuts[cuts < self.end], self.end])]
 
     def compared(self) -> tuple["Period", "Period"]:
@@ -43,14 +52,18 @@ class Period:
 
 
 def choose(since: str | None, until: str | None, data: Period) -> Period:
-    """The period asked for, with an open end taken from the `data`. A date means its whole day.
+    """The period asked for, with an open end taken from the `data`.
+
+    `until` takes in the whole of the day, the month or the year that it names.
 
     >>> data = Period(pd.Timestamp("2024-01-01"), pd.Timestamp("2024-06-01"))
     >>> choose("2024-03-25", "2024-03-31", data).length
     Timedelta('7 days 00:00:00')
+    >>> choose("2024-03", "2024-03", data).length
+    Timedelta('31 days 00:00:00')
     """
     start = _moment(since) if since else None
-    end = _moment(until) + DAY * int(":" not in str(until)) if until else None
+    end = _moment(until) + _length_named(str(until).strip()) if until else None
     if start is None:
         end = end or data.end
         return Period(data.start if data.start < end else end - WEEK, end)
@@ -62,6 +75,15 @@ def choose(since: str | None, until: str | None, data: Period) -> Period:
 
 def _moment(text: str) -> pd.Timestamp:
     try:
-        return pd.to_datetime(str(text), format="ISO8601").tz_localize(None)
+        return pd.to_datetime(str(text).strip(), format="ISO8601").tz_localize(None)
     except ValueError as error:
         raise ValueError("Write since and until year first, as in 2024-03-25.") from error
+
+
+def _length_named(text: str) -> pd.DateOffset:
+    if re.fullmatch(r"\d{4}", text):
+        return pd.DateOffset(years=1)
+    if re.fullmatch(r"\d{4}\D\d\d?", text):
+        return pd.DateOffset(months=1)
+    has_a_time = re.match(r"(\d{8}|\d{4}\D\d+\D\d+)[T ]", text)
+    return pd.DateOffset(days=0 if has_a_time else 1)

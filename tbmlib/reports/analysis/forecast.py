@@ -1,0 +1,94 @@
+"""The tables that rest on the torque forecaster."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from tbmlib.cache.jobs import cached
+from tbmlib.leaderboard.tasks import FEWEST
+from tbmlib.reports.analysis import stretches
+from tbmlib.reports.analysis.drive import MINUTE, Drive
+from tbmlib.stats import paired_test
+from tbmlib.torque.forecaster.model import COLUMNS, TorqueForecaster
+
+TRAINING_SHARE = 0.6  # of the boring, unless enough came before the period
+ENOUGH_BEFORE = 240  # minutes of boring
+BLOCK = 50  # minutes that the bootstrap draws together
+
+
+def training_end(drive: Drive) -> pd.Timestamp:
+    """An honest score needs minutes that the model has not seen: those from this one on."""
+    steps, before = drive.steps, (~drive.steps["in_period"]).sum()
+    if drive.period and (before >= ENOUGH_BEFORE or steps.empty):
+        return drive.period.start
+    return steps["time"][int(TRAINING_SHARE * len(steps))]
+
+
+def fitted(logs: list[pd.DataFrame], effort: int, source: str) -> list[TorqueForecaster | None]:
+    """A forecaster for each log, or None if it cannot be learned. They are fitted side by side."""
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(cached, [partial(_fit, log, effort, source) for log in logs]))
+
+
+def _fit(log: pd.DataFrame, effort: int, source: str) -> TorqueForecaster | None:
+    log = log.copy()
+    log.attrs = {"source": source}
+    try:
+        return TorqueForecaster(effort=effort).fit(log)
+    except ValueError:
+        return None
+
+
+def tables(
+    drive: Drive,
+    log: pd.DataFrame,
+    model: TorqueForecaster | None,
+    learned: pd.Series,
+    horizon: int,
+) -> dict[str, pd.DataFrame]:
+    """`forecasts` for each minute, their `forecast_score`, and the spells that were `misses`.
+
+    Steps that the model has `learned` from are never scored.
+    """
+    assert drive.period
+    predicted = pd.DataFrame([], pd.DatetimeIndex([]), COLUMNS, float)
+    if model and len(log):
+        predicted = model.predict(log, horizon)
+    minutes = drive.steps.assign(unseen=~learned)[~drive.steps["stalled"]].join(
+        predicted, on="time"
+    )
+    last = minutes.set_index("time")["torque"].shift(horizon, freq="min")
+    outside = (minutes["torque"] < minutes["lower"]) | (minutes["torque"] > minutes["upper"])
+    stretch = stretches.numbers(outside, minutes["time"].diff() != MINUTE)
+    minutes = minutes.join(last.rename("last"), on="time").assign(stretch=stretch)
+
+    each = minutes.set_index("time")[["torque", "stretch", "unseen"]].join(predicted, how="outer")
+    each = each.assign(unseen=each["unseen"].ffill().eq(True))[drive.period.start.floor("min") :]
+    scored = minutes.query("in_period and unseen").dropna(subset=["torque", "forecast", "last"])
+    errors = 100 * scored[["forecast", "last"]].div(scored["torque"], axis=0).sub(1).abs()
+    score = {"horizon": horizon, "has_a_model": model is not None, "minutes": len(scored)}
+    score["minutes_learned"] = (learned & drive.steps["in_period"]).sum()
+    if model and len(scored) >= FEWEST and errors["last"].any():
+        size = min(len(scored) // 2000 + 1, BLOCK)  # means of neighbours keep the bootstrap small
+        means = errors.groupby(np.arange(len(errors)) // size).mean()
+        test = paired_test(means["last"], means["forecast"], block=BLOCK // size)
+        score |= {
+            "start": scored["time"].iloc[0],
+            "error_percent": errors["forecast"].mean(),
+            "last_minute_error_percent": errors["last"].mean(),
+            "difference_low": test["low"],
+            "difference_high": test["high"],
+            "promised_percent": 100 * model.coverage,
+            "covered_percent": 100 * (~outside[scored.index]).mean(),
+        }
+    spells = scored["stretch"].where(scored["stretch"] > 0)
+    misses = stretches.ends(scored, spells).assign(
+        error_percent=errors["forecast"].groupby(spells).mean()
+    )
+    return {
+        "forecasts": each.rename_axis("time").reset_index(),
+        "forecast_score": pd.DataFrame([score]),
+        "misses": misses.reset_index(drop=True),
+    }
