@@ -22,7 +22,7 @@ from tbmlib.notebook.style import (
     PINK,
     RED,
     SKY,
-    colour,
+    class_colours,
     flowchart,
     legend_above,
     subplots,
@@ -45,9 +45,10 @@ def drives(rings: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
 
 def shade_ground(ax: Any, rings: pd.DataFrame, top: float = 1, alpha: float = 0.45) -> None:
     """The true ground as a band behind the data, up to the share `top` of the axes."""
-    for k, name in enumerate(rings["ground"].cat.categories):
+    colours = class_colours(rings["ground"].cat.categories)
+    for name in rings["ground"].cat.categories:
         spans = [(ring - 0.5, 1) for ring in rings.loc[rings["ground"] == name, "ring"]]
-        band = {"facecolor": colour(k), "alpha": alpha, "antialiased": False, "label": name}
+        band = {"facecolor": colours[name], "alpha": alpha, "antialiased": False, "label": name}
         ax.broken_barh(spans, (0, top), transform=ax.get_xaxis_transform(), **band)
 
 
@@ -135,7 +136,10 @@ def plot_tree(questions: pd.DataFrame, leaves: pd.DataFrame, classes: Sequence[s
                 text, fill = f"PC{asked['component']:.0f} > {asked['border']:.2f}?", GREY
             elif rings := int(leaves["rings"][node]):
                 favoured = int(leaves.drop(columns="rings").iloc[node].argmax())
-                text, fill = f"{classes[favoured]}\n{rings} rings", colour(favoured)
+                text, fill = (
+                    f"{classes[favoured]}\n{rings} rings",
+                    class_colours(classes)[classes[favoured]],
+                )
             else:
                 text, fill = "no rings", GREY
             boxes[f"{level}.{node}"] = (node * width + (width - 1) / 2, level, text, fill)
@@ -250,9 +254,10 @@ def plot_confusions(matrices: Mapping[str, pd.DataFrame]) -> Figure:
 def plot_roc(curves: pd.DataFrame) -> Figure:
     """Fig. 10, whole and with its corner enlarged."""
     figure, (whole, corner) = subplots(1, 2, size=(8.5, 4.6))
-    for k, (name, curve) in enumerate(curves.groupby("curve", sort=False)):
-        dashes = {"macro average": "--", "micro average": ":"}.get(name)
-        line = {"ls": dashes or "-", "color": BLACK if dashes else colour(k)}
+    dashes = {"macro average": "--", "micro average": ":"}
+    colours = class_colours(set(curves["curve"]) - set(dashes))
+    for name, curve in curves.groupby("curve", sort=False):
+        line = {"ls": dashes.get(name, "-"), "color": colours.get(name, BLACK)}
         label = f"{name}: AUC {curve['auc'].iloc[0]:.3f}"
         for ax in (whole, corner):
             ax.plot(curve["fpr"], curve["tpr"], label=label, **line)

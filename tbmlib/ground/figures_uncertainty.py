@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 
 from tbmlib.ground.figures import drives, shade_ground
 from tbmlib.ground.perturbation import AMBIGUOUS, CONFIDENT
-from tbmlib.notebook.style import BLACK, GREY, PINK, RED, colour, legend_above, subplots
+from tbmlib.notebook.style import (
+    BLACK,
+    GREY,
+    PINK,
+    RED,
+    class_colours,
+    colour,
+    legend_above,
+    subplots,
+)
 
 
 def plot_bootstrap(bands: pd.DataFrame) -> Figure:
@@ -33,7 +42,7 @@ def plot_bootstrap(bands: pd.DataFrame) -> Figure:
 def plot_class_stability(stability: pd.DataFrame, ground: str) -> Figure:
     """Figs 13–15: each test ring of one class under perturbation, least sure first."""
     rings = stability[stability["ground"] == ground].sort_values("probability", kind="stable")
-    shade = colour(stability["ground"].cat.categories.get_loc(ground))
+    shade = class_colours(stability["ground"].cat.categories)[ground]
     figure, (top, bottom) = subplots(2, size=(8.5, 4.8), sharex=True, height_ratios=[3, 1])
     x = np.arange(1, len(rings) + 1)
     for band, alpha in (("95", 0.35), ("50", 1)):
@@ -52,8 +61,9 @@ def plot_class_stability(stability: pd.DataFrame, ground: str) -> Figure:
 def plot_amplitudes(means: pd.DataFrame) -> Figure:
     """Fig. 16: `flip_rate` and `piw95` of each `ground` against `amplitude`."""
     figure, (flips, widths) = subplots(1, 2, size=(8.5, 3.6))
+    colours = class_colours(means["ground"])
     for k, (name, rows) in enumerate(means.groupby("ground")):
-        line = {"marker": "os^Dv"[k % 5], "color": colour(k), "label": name}
+        line = {"marker": "os^Dv"[k % 5], "color": colours[name], "label": name}
         flips.plot(100 * rows["amplitude"], 100 * rows["flip_rate"], **line)
         widths.plot(100 * rows["amplitude"], rows["piw95"], **line)
     labels = {flips: "Mean flip rate (%)", widths: "Mean PIW95 (probability)"}

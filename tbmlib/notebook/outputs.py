@@ -21,6 +21,7 @@ from matplotlib.figure import Figure
 from tbmlib.cache.paths import build_folder, write_whole
 from tbmlib.data.download import choose_data
 from tbmlib.notebook import parameters
+from tbmlib.notebook.session import Session
 from tbmlib.notebook.spreadsheet import csv_bytes
 from tbmlib.notebook.style import RED
 from tbmlib.stats import direction
@@ -37,12 +38,16 @@ class Run:
 
 
 _run: Run | None = None
+_session: Session | None = None
 
 
 def begin(namespace: dict[str, Any]) -> str:
     """Check a notebook's parameters, settle where it writes, and return the data that it uses."""
-    global _run
-    _run, given = None, _parameters(namespace)
+    global _run, _session
+    if _session is None or _session.namespace is not namespace:
+        _session = Session(namespace)
+    _run = None  # so that nothing is saved if a parameter is refused
+    given = _parameters(namespace)
     data = "own" if given.get("path") else choose_data(given.get("data", "simulated"))
     reduced = parameters.is_reduced(given)
     caveats = {"simulated data": data == "simulated", "reduced budget": reduced}
@@ -57,6 +62,7 @@ def begin(namespace: dict[str, Any]) -> str:
         if parameters.names_a_drive(given):  # each drive and week gets its own folder
             name += f"-{parameters.parameter_digest(given | {'data': data})[:8]}"
         _run = Run(data, caveat, build_folder() / name, None)
+    _session.begin(_run.folder, given)
     print(f"This notebook's files go to {_run.folder}")
     _format_tables()
     logging.getLogger("tbmlib").setLevel(logging.ERROR)  # notebooks show the readers' counts
@@ -173,6 +179,7 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def current_run() -> Run:
-    if _run is None:
+    if _run is None or _session is None:
         raise RuntimeError("Run the cell that calls begin() before saving anything.")
+    _session.check()
     return _run

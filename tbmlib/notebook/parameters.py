@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ FILES = ("path", "labels", "model")
 TEXTS = (*FILES, "name", "about", "since", "until")  # never read as numbers or dates
 # What describes one drive, as it is when there is none.
 NO_DRIVE: dict[str, Any] = dict.fromkeys((*TEXTS, "diameter", "radius"))
-NO_DRIVE |= {"columns": {}, "units": {}, "reading": {}}
+NO_DRIVE |= {"columns": {}, "units": {}, "reading": {}, "extra": []}
+METRES = {"diameter": (0.3, 25), "ring_width": (0.1, 5)}  # the least and the most
 
 
 def parameters_in(source: str) -> dict[str, Any]:
@@ -56,10 +58,19 @@ def check_names(given: Iterable[str], known: Collection[str]) -> None:
 
 def check_values(parameters: Mapping[str, Any]) -> None:
     for name, value in parameters.items():
-        if name in BUDGETS["full"] and (not isinstance(value, int) or value < 1):
+        if name in (*BUDGETS["full"], "delay") and (not isinstance(value, int) or value < 1):
             raise ValueError(f"{name} is {value!r}; give a whole number, 1 or more.")
         if name == "seed" and (not isinstance(value, int) or value < 0):
             raise ValueError(f"seed is {value!r}; give a whole number, 0 or more.")
+        if name in METRES and value is not None:
+            least, most = METRES[name]
+            if not (isinstance(value, Real) and least <= float(value) <= most):
+                raise ValueError(
+                    f"{name} is {value!r}. Give it in metres, from {least} to {most}, as a number "
+                    "with a decimal point and no comma."
+                )
+        if name == "extra" and not isinstance(value, list | tuple):
+            raise ValueError(f'extra is {value!r}; give a list of headers, as in "[Grout, Gas]".')
         if NO_DRIVE.get(name) == {} and not isinstance(value, dict):
             raise ValueError(f'{name} is {value!r}; give names and values, as in "{{a: b, c: d}}".')
 
@@ -83,5 +94,5 @@ def parameter_digest(parameters: Mapping[str, Any]) -> str:
     if model := parameters.get("model"):
         files.append(Path(model).expanduser())
         if not files[-1].is_file():
-            raise FileNotFoundError(f"There is no saved model at {model}.")
+            raise FileNotFoundError(f"There is no saved model at {files[-1].resolve()}.")
     return digest([parameters, [file_digest(path) for path in files]])

@@ -16,7 +16,7 @@ from tbmlib.notebook.style import (
     PINK,
     RED,
     SKY,
-    colour,
+    class_colours,
     legend_above,
     subplots,
 )
@@ -93,7 +93,7 @@ def plot_probabilities(rings: pd.DataFrame, probabilities: np.ndarray, regime: p
     for ax, (title, part) in zip(axes.flat, parts, strict=True):
         shade_ground(ax, part, top=0.08, alpha=1)
         layers = probabilities[part["row"]].T
-        shades = [colour(k) for k in range(len(names))]
+        shades = [class_colours(names)[name] for name in names]
         ax.stackplot(part["ring"], layers, colors=shades, alpha=0.6, lw=0, step="mid")
         for name, shade, height in (("ambiguous", PINK, 1.05), ("unfamiliar", BLACK, 1.12)):
             marked = part["ring"][part["regime"] == name]
@@ -176,7 +176,7 @@ def plot_precision_recall(answers: pd.DataFrame, scores: pd.DataFrame) -> Figure
 def plot_ring(probabilities: pd.Series, assessment: pd.Series) -> Figure:
     """One simulated ring's probabilities and regime, for the class."""
     figure, ax = subplots(size=(6.5, 2.4))
-    shades = [colour(k) for k in range(len(probabilities))]
+    shades = probabilities.index.map(class_colours(probabilities.index)).tolist()
     ax.bar_label(ax.barh(probabilities.index, probabilities, color=shades), fmt="%.2f", padding=3)
     title = "{regime}, with a flip rate of {flip_rate:.0%}".format(**assessment).capitalize()
     ax.set(title=title, xlabel="Probability (simulated data)", xlim=(0, 1.08))

@@ -60,6 +60,7 @@ class Report:
 
     def add(self, part: str, **tables: pd.DataFrame | None) -> None:
         """Keep the tables, and show the template `part`, which may draw on earlier tables too."""
+        current_run()  # which refuses if the parameters now name another drive
         given = {name: table for name, table in tables.items() if table is not None}
         if "period" not in given | self.tables:
             raise RuntimeError("The report lacks its first part. Run all the cells in order.")
