@@ -135,11 +135,8 @@ def plot_tree(questions: pd.DataFrame, leaves: pd.DataFrame, classes: Sequence[s
                 asked = questions.iloc[level]
                 text, fill = f"PC{asked['component']:.0f} > {asked['border']:.2f}?", GREY
             elif rings := int(leaves["rings"][node]):
-                favoured = int(leaves.drop(columns="rings").iloc[node].argmax())
-                text, fill = (
-                    f"{classes[favoured]}\n{rings} rings",
-                    class_colours(classes)[classes[favoured]],
-                )
+                favoured = classes[int(leaves.drop(columns="rings").iloc[node].argmax())]
+                text, fill = f"{favoured}\n{rings} rings", class_colours(classes)[favoured]
             else:
                 text, fill = "no rings", GREY
             boxes[f"{level}.{node}"] = (node * width + (width - 1) / 2, level, text, fill)

@@ -169,7 +169,7 @@ def _sensor_is_dead(log: pd.DataFrame, boring: pd.Series) -> pd.Series:
 def _minutes(
     log: pd.DataFrame, states: pd.DataFrame, dead: pd.Series, channels: list[str]
 ) -> pd.DataFrame:
-    """Each minute's means while boring. A minute with none has those of a stall or a dead sensor."""
+    """Each minute's means while boring. One with none has those of a stall or a dead sensor."""
     others = log.assign(stalled=states["stalled"])[states["stalled"] | dead].astype(float)
     for name in log.columns.intersection(["torque", "rpm"]):
         others[name] = others[name].where(others[name] > 0)

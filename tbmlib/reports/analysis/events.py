@@ -139,7 +139,7 @@ def _detected(drive: Drive, steps: pd.DataFrame, rules: Rules) -> Iterator[Found
 
 
 def _zone_starts(drive: Drive, zone: pd.Series, alarms: list[Found]) -> Iterator[Found]:
-    """Each zone but a drive's first. Beside an alarm it has no figures, which would vie with its."""
+    """Each zone but a drive's first. Beside an alarm, which tells the change, it has no figures."""
     steps, alarmed = drive.steps, np.zeros(len(drive.steps), bool)
     for alarm in alarms:
         alarmed[alarm.rows] = True

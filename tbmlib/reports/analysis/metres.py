@@ -13,8 +13,8 @@ TOP_SPEED = 400  # metres a day, which is twice the record
 def without_strays(chainage: pd.Series) -> pd.Series:
     """Blank where a value or two lie far out of line. One that only rises or falls is kept whole.
 
-    >>> without_strays(pd.Series([900, 899, 0, 897, 400])).tolist()
-    [900.0, 899.0, nan, 897.0, 400.0]
+    >>> without_strays(pd.Series([900, 899, 0, 897, 896, 400])).tolist()
+    [900.0, 899.0, nan, 897.0, 896.0, 400.0]
     """
     values = chainage.to_numpy(float, copy=True)
     known = np.flatnonzero(np.isfinite(values))

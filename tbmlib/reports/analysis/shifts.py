@@ -96,6 +96,8 @@ def find(levels: pd.DataFrame, breaks: pd.DataFrame, rules: Rules) -> list[Shift
             shifts.append(
                 Shift(ACROSS_A_GAP if at_gap else next(kinds, DEPARTURE), steps, baseline)
             )
+    if shifts and _lasts_to_the_end(shifts[-1], levels, broken, rules):
+        shifts[-1].steps = slice(shifts[-1].steps.start, len(levels))
     return shifts
 
 
@@ -149,6 +151,17 @@ def _goes_on(last: Shift, steps: slice, levels: pd.DataFrame, rules: Rules) -> b
         between.stop - between.start >= max(rules.window, 8) and held @ shift < shift @ shift / 2
     )
     return not eased and _cosine(now, shift) >= 0.5
+
+
+def _lasts_to_the_end(last: Shift, levels: pd.DataFrame, broken: pd.Series, rules: Rules) -> bool:
+    """A shift widens the limits, and so can drop within them while the sensors stay put."""
+    rest = slice(last.steps.stop, None)
+    if len(levels[rest]) > rules.recent // 2 or broken[rest].any():
+        return False
+    origin = levels[last.baseline].median()
+    shift = (levels[last.steps].median() - origin).fillna(0)
+    held = (_present(levels[last.steps.start :], rules).loc[rest] - origin).fillna(0) @ shift
+    return bool((held >= rules.linger * shift @ shift).all())
 
 
 def _sudden(levels: pd.DataFrame, rules: Rules) -> pd.Series:

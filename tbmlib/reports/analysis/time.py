@@ -14,7 +14,7 @@ SLOWEST_PACE = 900  # seconds, unless the whole log is slower
 def spans(states: pd.DataFrame) -> pd.DataFrame:
     """Unbroken stretches of boring or of standstill. What lies between two of them is unlogged.
 
-    `states` says of each reading whether it is `boring` and `stalled`, and gives its ring's `place`.
+    `states` says whether each reading is `boring` and `stalled`, and gives its ring's `place`.
     A reading stands for the time until the next. Before a gap, it stands for the logger's pace.
     """
     boring, times = states["boring"].to_numpy(), states.index

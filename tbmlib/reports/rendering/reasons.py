@@ -34,9 +34,8 @@ def _reason(event: pd.Series, figures: list[Any], step: str) -> str:
         sentences = [f"Across a gap of {gap}, {moves}."]
     if event["pattern"] == "resumed shift":
         old = words.joined(words.number(f.before) for f in figures)
-        sentences = [
-            f"The alarm before went on after a break, with {_levels(figures, 'during')}, against {old}."
-        ]
+        now = _levels(figures, "during")
+        sentences = [f"The alarm before went on after a break, with {now}, against {old}."]
     if event["began_earlier"]:
         sentences.append("It began before the period.")
     if event["under_way"] and (latest := [f for f in figures if pd.notna(f.latest)]):
