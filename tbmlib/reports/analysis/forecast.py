@@ -2,11 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from tbmlib.cache.jobs import cached
+from tbmlib.cache.jobs import cached, worker_count
+from tbmlib.data.mechanics import CHANNELS
 from tbmlib.leaderboard.tasks import FEWEST
 from tbmlib.reports.analysis import stretches
 from tbmlib.reports.analysis.drive import MINUTE, Drive
@@ -26,19 +29,32 @@ def training_end(drive: Drive) -> pd.Timestamp:
     return steps["time"][int(TRAINING_SHARE * len(steps))]
 
 
-def fitted(logs: list[pd.DataFrame], effort: int, source: str) -> list[TorqueForecaster | None]:
-    """A forecaster for each log, or None if it cannot be learned. They are fitted side by side."""
-    with ThreadPoolExecutor() as threads:
-        return list(threads.map(cached, [partial(_fit, log, effort, source) for log in logs]))
+def fitted(log: pd.DataFrame, cut: pd.Timestamp, effort: int, source: str) -> list[Any]:
+    """A forecaster of the readings before `cut`, and one of them all. None where it cannot learn.
+
+    They come from the cache, if this log has been reported on before.
+    """
+    return cached(partial(_fit_both, log.filter([*CHANNELS, "ring"]), cut, effort, source))
 
 
-def _fit(log: pd.DataFrame, effort: int, source: str) -> TorqueForecaster | None:
-    log = log.copy()
-    log.attrs = {"source": source}
+def _fit_both(log: pd.DataFrame, cut: pd.Timestamp, effort: int, source: str) -> list[Any]:
+    import torch
+
+    def fit(readings: pd.DataFrame) -> TorqueForecaster | None:
+        readings.attrs = {"source": source}
+        try:
+            return TorqueForecaster(effort=effort).fit(readings)
+        except ValueError:
+            return None
+
+    # Side by side, each on one core. The limits are set here, so that neither fit lifts them.
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
-        return TorqueForecaster(effort=effort).fit(log)
-    except ValueError:
-        return None
+        with threadpool_limits(1), ThreadPoolExecutor(worker_count()) as threads:
+            return list(threads.map(fit, [log[log.index < cut], log[:]]))
+    finally:
+        torch.set_num_threads(cores)
 
 
 def tables(

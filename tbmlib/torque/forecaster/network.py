@@ -88,6 +88,7 @@ def train(
     early, at worst with the untrained weights, whose outputs are all zero.
     """
     import torch
+    from torch.optim.adamw import adamw
 
     rng = np.random.default_rng(seed)
     size = inputs.shape[1]
@@ -109,8 +110,11 @@ def train(
 
     mine = member == np.arange(MEMBERS)[:, None]
     own, others = draw(mine, min(len(inputs), 4096)), draw(~mine, 256 * steps)
-    optimiser = torch.optim.AdamW(weights.values(), 0.01, weight_decay=1, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    # AdamW as a function, since its class takes over a second to import torch's compiler.
+    tensors = list(weights.values())
+    means, squares = ([torch.zeros_like(each) for each in tensors] for _ in range(2))
+    state = means, squares, list[Any](), [torch.zeros(()) for _ in tensors]
+    adam = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
     best, lowest = start, np.full(MEMBERS, np.inf)
     checks = {0, *(round(steps / 2**k) for k in range(7))}
     threads = torch.get_num_threads()
@@ -126,10 +130,10 @@ def train(
                     best[name][better] = values.detach().numpy()[better]
             if step < steps:
                 batch = others[:, 256 * step : 256 * (step + 1)]
-                optimiser.zero_grad()
-                loss(forward(weights, x[batch], torch.sigmoid), y[batch]).mean().backward()
-                optimiser.step()
-                schedule.step()
+                error = loss(forward(weights, x[batch], torch.sigmoid), y[batch]).mean()
+                slopes, rate = list(torch.autograd.grad(error, tensors)), 0.01 * (1 - step / steps)
+                with torch.no_grad():
+                    adamw(tensors, slopes, *state, fused=True, lr=rate, weight_decay=1, **adam)
     finally:
         torch.set_num_threads(threads)
     return {name: values.astype(np.float32) for name, values in best.items()}
