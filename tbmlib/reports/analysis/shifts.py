@@ -90,7 +90,7 @@ def find(levels: pd.DataFrame, breaks: pd.DataFrame, rules: Rules) -> list[Shift
                 shifts.append(Shift(last.kind, steps, last.baseline, resumed=True))
         elif breaks["leap"][start] and worst[steps].max() < 2 and not sudden[steps].any():
             continue  # the ground is expected to differ after a leap along the tunnel
-        elif news.max() >= (1 if at_gap else CLEAR):
+        elif news.max() >= (CLEAR if steps.stop - start >= rules.sustained else 1):
             lasting = (score[steps] >= 1).sum() >= rules.sustained
             kinds = (kind for kind in (CLOGGING, WEAK) if lasting[kind] and news[kind] >= CLEAR)
             shifts.append(

@@ -8,14 +8,16 @@ from tbmlib.reports.analysis.drive import Drive
 
 SHORTEST = 8  # rings, or metres of a log that has no rings
 LEAST_GAIN = 1.5  # in squared error: about that of a 40% step between two zones of 25 rings
-ROUGHNESS = 50  # and in rough ground, this many times the variance within the two zones
+# In rough ground a border must gain more: so many times the variance from ring to ring in its two
+# zones or, if that is less, so many times the variance of the 200 rings around it.
+NOISE, SPREAD = 45, 20
 AT_ONCE = 3000  # rings, since the search can take the square of their number
 
 
 def numbers(sensors: pd.DataFrame) -> np.ndarray:
     """Each ring's zone, from 1, by PELT (Killick, Fearnhead and Eckley, 2012).
 
-    A border is judged by the two zones that it parts, so the rest of the drive does not matter.
+    A border is judged by the rings around it, so the length of the file does not matter.
 
     >>> numbers(pd.DataFrame({"thrust": np.log([9000] * 10 + [30000] * 10)}))[8:12]
     array([1, 1, 2, 2])
@@ -37,18 +39,18 @@ def numbers(sensors: pd.DataFrame) -> np.ndarray:
 
 def _clear_of_the_noise(points: np.ndarray, borders: np.ndarray) -> np.ndarray:
     """Drop the weakest border, until each that is left gains enough for the ground around it."""
-    padded = np.vstack([0 * points[:1], points])
-    sums, squares = padded.cumsum(axis=0), np.square(padded).sum(axis=1).cumsum()
-
-    def error(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        total = np.square(sums[end] - sums[start]).sum(axis=1)
-        return squares[end] - squares[start] - total / (end - start)
-
+    table = pd.DataFrame(points)
+    sums = np.vstack([0 * points[:1], points]).cumsum(axis=0)
+    # Rings four apart share none of their smoothing, so their difference shows the noise.
+    noise = np.append(0, np.square(table.diff(4)).sum(axis=1).cumsum() / 2)
+    spread = table.rolling(201, center=True, min_periods=1).var().sum(axis=1).to_numpy()
     while len(borders) > 2:
         left, middle, right = borders[:-2], borders[1:-1], borders[2:]
-        apart = error(left, middle) + error(middle, right)
-        price = np.maximum(LEAST_GAIN, ROUGHNESS * apart / (right - left))
-        worth = (error(left, right) - apart) / price
+        before, after = (middle - left)[:, None], (right - middle)[:, None]
+        step = (sums[right] - sums[middle]) / after - (sums[middle] - sums[left]) / before
+        gain = (np.square(step) * before * after / (before + after)).sum(axis=1)
+        rough = (noise[right] - noise[left]) / (right - left)
+        worth = gain / np.minimum(NOISE * rough, SPREAD * spread[middle]).clip(LEAST_GAIN)
         if worth.min() >= 1:
             break
         borders = np.delete(borders, worth.argmin() + 1)

@@ -15,6 +15,7 @@ from tbmlib.reports.rendering import words
 
 WIDTH = 5.6  # inches
 INK, ALARM, PALE = "#333333", "#F7D4D4", "#E4E4E4"
+ZONES = ("#CFC6AE", "#EAE4D4")  # by turns
 STATES = {"boring_hours": BLUE, "standstill_hours": SKY, "unlogged_hours": PALE}
 STRIPS = ["zone", "logged", "model"]
 NOT_CHANNELS = ["drive", "ring", "chainage", "time", "alarm", "broken", *STRIPS, *STATES]
@@ -56,7 +57,8 @@ def plot_drive(points: pd.DataFrame, first: bool, ring: str = "ring") -> Figure 
             "\n".join([*lines, *[f"({UNITS.get(channel)})"] * (channel in UNITS)]), size=9
         )
         ends = 1.1 * values.fillna(0).min(), 1.1 * values.fillna(0).max()
-        ax.set_ylim(min(ends[0], 0), max(ends[1], 0) if any(ends) else 1)
+        low, high = min(ends[0], 0), max(ends[1], 0) if any(ends) else 1
+        ax.set_ylim(low - 0.04 * (high - low), high)  # so that a zero shows above the axis
         ax.yaxis.set_major_formatter("{x:,g}")
     legend |= {"alarm": ALARM} if shaded else {}
     if legend:
@@ -85,7 +87,7 @@ def _strip(ax: Any, strip: str, points: pd.DataFrame) -> dict[str, str]:
         return {n.removesuffix("_hours"): shade for n, shade in STATES.items() if shares[n].any()}
     if strip == "zone":
         for zone, bars in _bars(points[strip]).items():
-            ax.broken_barh(bars, (0, 1), fc=PALE if zone % 2 else "#C4C4C4")
+            ax.broken_barh(bars, (0, 1), fc=ZONES[int(zone) % 2])
             start, width = max(bars, key=lambda bar: bar[1])
             if width > len(points) * len(words.label(zone)) / 48:
                 ax.text(
