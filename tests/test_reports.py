@@ -1,7 +1,5 @@
 """Periods, hours, zones and events, on cases that can be worked on paper."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -254,8 +252,8 @@ def test_misses_do_not_cancel_and_the_models_own_coverage_is_the_promise():
     log.iloc[30:33, 0] = 1000
     guess = log["torque"].mask(log["torque"] == 1000, np.resize([1200, 900, 830], 60))
     predicted = pd.DataFrame({"forecast": guess, "lower": 0.99 * guess, "upper": 1.01 * guess})
-    model, made = SimpleNamespace(predict=lambda *_: predicted, coverage=0.6), drive.of_log(log)
-    tables = forecast.tables(made, log, model, made.steps["time"] < log.index[10], horizon=1)
+    made = drive.of_log(log)
+    tables = forecast.tables(made, predicted, made.steps["time"] < log.index[10], 1, coverage=0.6)
     np.testing.assert_allclose(tables["misses"][["length", "error_percent"]], [[3, 47 / 3]])
     [score] = tables["forecast_score"].itertuples()
     assert (score.minutes, score.promised_percent, score.covered_percent) == (50, 60, 94)
@@ -264,8 +262,7 @@ def test_misses_do_not_cancel_and_the_models_own_coverage_is_the_promise():
 def test_a_forecast_that_loses_is_found_to():
     log = readings("2024-01-01", 300)
     predicted = pd.DataFrame({"forecast": 3000.0, "lower": 0, "upper": 9000}, log.index)
-    model, made = SimpleNamespace(predict=lambda *_: predicted, coverage=0.9), drive.of_log(log)
-    tables = forecast.tables(made, log, model, made.steps["stalled"], horizon=1)
+    tables = forecast.tables(drive.of_log(log), predicted, pd.Series([False] * 300), 1, 0.9)
     assert tables["forecast_score"]["difference_low"].item() > 40
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
@@ -95,4 +96,5 @@ def parameter_digest(parameters: Mapping[str, Any]) -> str:
         files.append(Path(model).expanduser())
         if not files[-1].is_file():
             raise FileNotFoundError(f"There is no saved model at {files[-1].resolve()}.")
-    return digest([parameters, [file_digest(path) for path in files]])
+    with ThreadPoolExecutor() as threads:  # a log may be gigabytes, and hashing frees the lock
+        return digest([parameters, list(threads.map(file_digest, files))])

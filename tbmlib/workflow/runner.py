@@ -1,6 +1,7 @@
 """Run a notebook if it is out of date, in a fresh kernel, into a folder under build/."""
 
 import json
+import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -61,6 +62,9 @@ def edited_budget(cell: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _run(notebook: Notebook, parameters: dict[str, Any], folder: Path) -> dict[str, str]:
+    # If it can, jsonschema builds a parser of web addresses as papermill is imported. That takes
+    # two thirds of a second of every run, and a notebook's schema has no use for it.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from tbmlib.workflow.kernel import execute
 
     print(f"Running {notebook.path.name}", flush=True)

@@ -118,7 +118,8 @@ def of_log(
     dead = _sensor_is_dead(log, boring) & ~stalled
     states = pd.DataFrame({"boring": boring | stalled | dead, "stalled": stalled, "place": np.nan})
     numbers = pd.Series(dtype=float)
-    if numbered := bool(counter and (counter.place >= 0).any()):
+    numbered = bool(counter and (counter.place >= 0).any())
+    if counter and numbered:
         place = pd.Series(counter.place, log.index).where(counter.place >= 0)
         numbers = pd.Series(np.asarray(counter.ring)).groupby(place.to_numpy()).first()
         states["place"] = place.ffill().where(place.ffill() == place.bfill())

@@ -127,7 +127,8 @@ def tables(
         "disagreements": _disagreements(period),
     }
     new = period.query("held_out")
-    strange, learned = new["regime"] == "unfamiliar", classifier.training_["labels"]
+    strange = new["regime"] == "unfamiliar"
+    learned: Any = classifier.training_["labels"]
     summary: dict[str, Any] = {
         "delay": delay,
         "rings_learned": (~period["held_out"]).sum(),

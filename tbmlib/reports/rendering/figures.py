@@ -39,7 +39,7 @@ def plot_drive(points: pd.DataFrame, first: bool, ring: str = "ring") -> Figure 
         len(heights), size=(WIDTH, sum(heights) + 1.2), sharex=True, height_ratios=heights,
         squeeze=False,
     )  # fmt: skip
-    axes, legend = axes[:, 0], {}
+    axes, legend = axes[:, 0], dict[str, str]()
     for ax, strip in zip(axes, strips, strict=False):
         legend |= _strip(ax, strip, points)
     shaded = _bars(points["alarm"]).get(True, [])
@@ -144,7 +144,7 @@ def plot_ring_times(rings: pd.DataFrame, estimated: bool) -> Figure:
     size = 4 if len(rings) < 200 else 1.5
     # A ring with no stop has both at one place, so the grey one is a hoop around the blue.
     hoop = {"color": GREY, "mfc": "none", "ms": 1.7 * size, "mew": 0.7}
-    marks = {
+    marks: dict[str, Any] = {
         "boring_hours": {"color": BLUE, "ms": size, "label": "boring" + ", estimated" * estimated},
         "cycle_hours": hoop | {"label": "since the ring before"},
     }

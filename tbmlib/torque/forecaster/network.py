@@ -130,7 +130,9 @@ def train(
                     best[name][better] = values.detach().numpy()[better]
             if step < steps:
                 batch = others[:, 256 * step : 256 * (step + 1)]
-                error = loss(forward(weights, x[batch], torch.sigmoid), y[batch]).mean()
+                # Several times as fast as x[batch].
+                rows = x.index_select(0, batch.ravel()).unflatten(0, batch.shape)
+                error = loss(forward(weights, rows, torch.sigmoid), y[batch]).mean()
                 slopes, rate = list(torch.autograd.grad(error, tensors)), 0.01 * (1 - step / steps)
                 with torch.no_grad():
                     adamw(tensors, slopes, *state, fused=True, lr=rate, weight_decay=1, **adam)
