@@ -1,5 +1,6 @@
 """The HTML book, built afresh and read in a browser."""
 
+import io
 import re
 import runpy
 import shutil
@@ -9,8 +10,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
+import numpy as np
 import pytest
 from conftest import ROOT
+from PIL import Image
 
 from tbmlib.notebook import outputs
 
@@ -31,6 +34,7 @@ MEASURE = """() => {
         clipped: named(wide.filter((e) => !scrolls(e))),
         scrolling: named(wide.filter(scrolls)),
         broken: named(all(".unbroken").filter((e) => lines(e) > 1)),
+        crowded: named(all("td, th").filter((e) => parseFloat(getComputedStyle(e).paddingLeft) < 2)),
     };
 }"""
 
@@ -168,3 +172,21 @@ def test_every_page_fits_and_every_link_leads_somewhere(book, page):
             if target not in anchors:
                 anchors[target] = re.findall(r'id="([^"]+)"', target.read_text("utf-8"))
             assert unquote(link.fragment) in anchors[target], link
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["light", "dark"])
+@pytest.mark.parametrize("name", ["31_your_log", "32_your_rings", "50_leaderboard"])
+def test_each_line_of_an_output_shows_from_its_start(book, page, name, mode):
+    """Judged by the pixels, since what hid it was a background of the text's own colour."""
+    page.add_init_script(f"localStorage.mode = localStorage.theme = '{mode}'")
+    page.goto((book / f"notebooks/{name}.html").as_uri())
+    assert page.locator("html").get_attribute("data-theme") == mode
+    blocks = page.locator(".text_html :is(p, table):visible").all()
+    assert len(blocks) > 1
+    for block in blocks[:12]:
+        ink = block.evaluate("(e) => getComputedStyle(e.querySelector('td') ?? e).color")
+        ink = np.mean([float(part) for part in re.findall(r"[\d.]+", ink)[:3]])
+        pixels = np.asarray(Image.open(io.BytesIO(block.screenshot())).convert("L"), float)
+        paper = np.median(pixels[:, :60], axis=0)  # of each column of pixels at the lines' start
+        assert np.abs(paper - ink).min() > 100, block.inner_text()[:60]

@@ -50,7 +50,11 @@ def execute(
             parameters,
             kernel_name="python3",
             kernel_manager_class=ThisPython,
-            extra_arguments=["--log-level=CRITICAL"],  # the kernel's own chatter, not the cells'
+            extra_arguments=[
+                "--log-level=CRITICAL",  # the kernel's own chatter, not the cells'
+                # At Python's default, collecting garbage slows the large imports.
+                "--IPKernelApp.exec_lines=import gc; gc.set_threshold(20_000)",
+            ],
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,  # where the jobs' progress bars go

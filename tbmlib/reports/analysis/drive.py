@@ -92,11 +92,17 @@ class Drive:
 
         A face pressure can be zero, so there a step of 1 is 0.15 MPa.
         """
-        values = table[list(self.channels.values())].set_axis(list(self.channels), axis=1)
-        values = values.astype(float)
-        levels = np.log(values.where(values > 0))
-        levels[self.extras] = np.arcsinh(values[self.extras] / self._knees)
-        return levels.assign(**values.filter(PRESSURES) / 0.15)
+        levels = {}
+        for name, column in self.channels.items():
+            values = table[column].to_numpy(float)
+            if name in CHANNELS:
+                levels[name] = np.log(np.where(values > 0, values, np.nan))
+            else:
+                is_pressure = name in PRESSURES
+                levels[name] = (
+                    values / 0.15 if is_pressure else np.arcsinh(values / self._knees[name])
+                )
+        return pd.DataFrame(levels, table.index)
 
     def moved(self, before: pd.Series, after: pd.Series) -> list[str]:
         """The columns that differ by enough to mention, the largest change first."""

@@ -157,9 +157,10 @@ def _figures(drive: Drive, event: Found, rules: Rules) -> pd.DataFrame:
     steps = drive.steps.loc[event.rows]
     steps = steps if event.kind == STALL else steps[~steps["stalled"]]
     values = steps[drive.described]
-    table = values.agg(["median", "min", "max"]).T.set_axis(["during", "lowest", "highest"], axis=1)
-    table["before"] = drive.steps.loc[event.baseline, drive.described].median()
-    table["latest"] = values.tail(rules.window).median()
+    before = drive.steps.loc[event.baseline, drive.described]
+    medians = {"before": before, "during": values, "latest": values.tail(rules.window)}
+    table = pd.DataFrame({name: part.median() for name, part in medians.items()})
+    table["lowest"], table["highest"] = values.min(), values.max()
     columns = event.columns
     if columns is None:
         columns = drive.moved(table["before"], table["during"])[:MOST_CHANNELS]
