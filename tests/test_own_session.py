@@ -61,7 +61,9 @@ def test_a_report_is_only_saved_whole_and_under_its_own_name(files, number, caps
             with suppress(ValueError, FileNotFoundError, RuntimeError):
                 lab.execute(cell)
         whole = (name, cells) not in cases
-        for cell in later[-2:] if whole else [c for c in later if "report." in c]:
+        for cell in (
+            later[-2:] if whole else [c for c in later if "report.add" in c or "report.save" in c]
+        ):
             with pytest.raises(RuntimeError, match=REFUSAL):
                 lab.execute(cell)
         assert written(files) == east

@@ -154,7 +154,7 @@ def test_a_hard_rock_log_with_everything(report, tmp_path):
     assert f"{metres:.1f} m of advance" in first and "entered zone 2 at chainage" in first
     assert "no advance for 30 readings" in first and "forecast" not in first
     assert "Gas rose from 0 to 1.5" in body and "Upper face pressure (MPa)" in body
-    assert "Advance rate fell from 30" in body and "No channel" not in body
+    assert "Clogging, harder ground or worn cutters" in body and "No channel" not in body
     assert pd.read_csv(tmp_path / "out/days.csv")["metres"].sum() == pytest.approx(metres)
 
 

@@ -7,11 +7,12 @@ import base64
 import io
 import re
 from collections import defaultdict
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, display
+from IPython.display import HTML, Image, display
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
@@ -22,6 +23,7 @@ from tbmlib.reports.rendering import figures, words
 from tbmlib.reports.rendering.reasons import with_reasons
 
 SIMULATED = "the simulated example"  # as a model records it
+IMAGE = '<img alt="{}" src="data:image/png;base64,{}">'
 WORKING = ["first_row", "last_row", "in_period"]
 # The two examples share one folder. Only these of their tables cannot clash.
 UNSHARED = ("forecasts", "rings", "ground", "doubts")
@@ -69,8 +71,7 @@ class Report:
             given["events"] = with_reasons(given["events"], given["changes"], step)
         self.tables |= {name: _tidy(table) for name, table in given.items()}
         self.parts[part] = self._render(part)
-        # The other classes keep a user's dollar signs from becoming mathematics.
-        display(HTML(f'<div class="report tex2jax_ignore mathjax_ignore">{self.parts[part]}</div>'))
+        _show(self.parts[part])
 
     def save(self, folder: str = "") -> None:
         """Write the page and its tables among the run's files, and say where the page is."""
@@ -98,8 +99,17 @@ class Report:
         if self.simulated:
             figure.supxlabel("Simulated data", x=0.99, ha="right", color=RED, weight="bold")
         figure.savefig(png, format="png", dpi=170)
-        tag = Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">')
-        return tag.format(alt, round(96 * figures.WIDTH), base64.b64encode(png.getvalue()).decode())
+        return Markup(IMAGE).format(alt, base64.b64encode(png.getvalue()).decode())
+
+
+def _show(part: str) -> None:
+    """In the notebook a picture is an output of its own, which every viewer can show."""
+    pieces = re.split(IMAGE.format("(.*?)", "(.*?)"), re.sub("</?div>", "", str(part)))
+    for text, alt, png in zip_longest(pieces[::3], pieces[1::3], pieces[2::3]):
+        if text.strip():  # the classes keep a user's dollar signs from becoming mathematics
+            display(HTML(f'<div class="report tex2jax_ignore mathjax_ignore">{text}</div>'))
+        if png:
+            display(Image(base64.b64decode(png), width=round(96 * figures.WIDTH), alt=alt))
 
 
 def _tidy(table: pd.DataFrame) -> pd.DataFrame:
