@@ -524,3 +524,14 @@ def test_each_events_figures_follow_from_the_raw_readings(seed, is_log):
             verb = "rose" if new > old else "fell"
             old, new = (f"{float(f'{value:.3g}'):,g}" for value in (old, new))
             assert f"{verb} from {old} to {new}" in event.reason
+
+
+def test_a_log_that_only_stalls_is_one_alarm_and_a_chainage_that_never_moves_is_none():
+    made = drive.of_log(readings("2024", 100, advance_rate=0.0, chainage=12.0))
+    assert events_of(made)["kind"].tolist() == [events.STALL] and "metres" not in weeks(made)
+
+
+def test_the_rest_of_a_files_last_day_is_no_fall_in_output():
+    times = pd.date_range("2024-01-01", "2024-01-20 04:00", freq="4h")
+    table = overview.comparison(drive.of_rings(rings_of(readings("2024", len(times)), time=times)))
+    assert table.query("total")[["before", "after"]].values.tolist() == [[42, 42]]

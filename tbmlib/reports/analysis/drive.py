@@ -162,6 +162,8 @@ def _with_extras(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """A copy without the reader's account, and its numeric columns that are not ours."""
     table = table.rename(columns={name: f"{name} (extra)" for name in TAKEN})
     table.attrs = {}  # pandas would copy them at every step
+    if "chainage" in table and not table["chainage"].min() < table["chainage"].max():
+        del table["chainage"]  # one that never moves would claim that the machine did not
     return table, [n for n in table.select_dtypes("number") if n not in (*UNITS, *NOT_FEATURES)]
 
 

@@ -117,6 +117,8 @@ def _detected(drive: Drive, steps: pd.DataFrame, rules: Rules) -> Iterator[Found
             yield from told(STALL, "stall", steps.index[run], loads)
     since_gap["stall"] = since_gap["stall"].cumsum()
 
+    if moving.empty:
+        return
     steps = steps.loc[moving].reset_index(drop=True)
     highest = {column: steps.get(f"peak {column}", steps[column]) for column in drive.described}
     levels, peaks, suspect = drive.levels(steps), drive.levels(pd.DataFrame(highest)), []

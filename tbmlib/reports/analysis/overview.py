@@ -7,7 +7,7 @@ import pandas as pd
 
 from tbmlib.reports.analysis import events, progress, time, zones
 from tbmlib.reports.analysis.drive import MINUTE, Drive
-from tbmlib.reports.analysis.periods import DAY, HOUR
+from tbmlib.reports.analysis.periods import DAY, HOUR, Period
 
 LATEST = 50  # rings to compare with as many before them, where there are no dates
 TOTALS = ["rings_built", "metres", "boring_hours"]
@@ -85,6 +85,10 @@ def comparison(drive: Drive) -> pd.DataFrame:
         back = steps.groupby("drive").cumcount(ascending=False) // max(size, 1)
         parts, length = [steps[(back == k) & (size > 1)] for k in (1, 0)], {"rings": size}
     else:
+        last = drive.steps["time"].max()
+        if not (drive.is_log or period.chosen or pd.isna(last) or last == last.normalize()):
+            # A file of rings covers whole days, but its last day may have only just begun.
+            period = Period(period.start, last + MINUTE if period.end == extent.end else period.end)
         earlier, later = period.compared()
         usable = later.length >= HOUR / 2 and earlier.end > extent.start
         parts = [steps[part.holds(steps["time"]) & usable] for part in (earlier, later)]
@@ -95,6 +99,8 @@ def comparison(drive: Drive) -> pd.DataFrame:
             and later.end <= extent.end.ceil("D")
         ):
             totals = progress.totals(drive, [earlier, later]).filter(TOTALS).dropna(axis=1)
+            if {"was not set", "was stuck"} & set(drive.counter_faults):
+                totals = totals.drop(columns="rings_built", errors="ignore")
             rows += [("", name, *values, True) for name, values in totals.items()]
     before, after = (part.groupby("drive")[drive.described].median() for part in parts)
     for name in after.index.intersection(before.index):

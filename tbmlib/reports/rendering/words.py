@@ -68,7 +68,7 @@ def moved(column: str, before: float, after: float) -> str:
 
 
 def count(how_many: float, noun: str) -> str:
-    return f"{how_many:,.0f} {noun if how_many == 1 else noun + 's'}"
+    return f"{how_many:,.0f} {noun if round(how_many) == 1 else noun + 's'}"
 
 
 def percent(value: float) -> str:
