@@ -28,7 +28,8 @@ def test_faults_are_flagged_and_a_clean_log_is_not(load):
 
 def test_the_week_of_19_april_2021():
     last_day = measure.april(slurry_log()).query("start >= '2021-04-25'")
-    assert last_day["reason"].str.contains("Advance rate fell .* thrust rose .* to 35,").any()
+    [thrust] = last_day["reason"].str.extract(r"Advance rate fell .* thrust rose .*? to (\S+)")[0]
+    assert round(int(thrust.replace(",", "")), -3) == 35_000
 
 
 def test_yinsongs_collapses_are_met_more_often_than_by_chance():

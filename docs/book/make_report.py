@@ -30,5 +30,5 @@ with tempfile.TemporaryDirectory() as folder:
     page = Path(shutil.copy(next(work.glob("out/*/report.html")), HERE))
     # The sandbox cannot start as root, and this page holds no code.
     options = "--headless --no-sandbox --disable-gpu --disable-background-networking"
-    screen = ["--hide-scrollbars", "--window-size=1200,620", f"--screenshot={HERE / 'report.png'}"]
+    screen = ["--hide-scrollbars", "--window-size=1200,690", f"--screenshot={HERE / 'report.png'}"]
     subprocess.run(["chromium", *options.split(), *screen, page.as_uri()], check=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.reports.analysis import faults, shifts, stretches, zones
-from tbmlib.reports.analysis.drive import Drive
+from tbmlib.reports.analysis.drive import PRESSURES, Drive
 from tbmlib.reports.analysis.periods import DAY
 from tbmlib.reports.analysis.rules import Rules, rules_for
 
@@ -165,7 +165,10 @@ def _figures(drive: Drive, event: Found, rules: Rules) -> pd.DataFrame:
     table["lowest"], table["highest"] = values.min(), values.max()
     columns = event.columns
     if columns is None:
-        columns = drive.moved(table["before"], table["during"])[:MOST_CHANNELS]
+        columns = drive.moved(table["before"], table["during"])
+        if event.kind in (shifts.CLOGGING, shifts.WEAK):  # its evidence is never crowded out
+            columns.sort(key=lambda column: column in (*PRESSURES, *drive.extras))
+        columns = columns[:MOST_CHANNELS]
     if event.pattern == "spike":
         table["highest"] = steps.get(f"peak {columns[0]}", steps[columns[0]]).max()
     return table.loc[columns].rename_axis("channel").reset_index()

@@ -150,8 +150,9 @@ def plot_ring_times(rings: pd.DataFrame, estimated: bool) -> Figure:
     }
     for column, hours in rings.filter(list(marks)).dropna(axis=1, how="all").items():
         ax.plot(hours.where(hours > 0), "o", **marks[column])
-    ax.set(ylabel="Hours")
+    ax.set(ylabel="Hours", ymargin=0.1)
     log_scale(ax.yaxis)
+    ax.autoscale(axis="y")
     ax.legend(markerscale=5 / size, **ABOVE)
     _along([ax], rings)
     return figure
