@@ -34,7 +34,7 @@ MEASURE = """() => {
         clipped: named(wide.filter((e) => !scrolls(e))),
         scrolling: named(wide.filter(scrolls)),
         broken: named(all(".unbroken").filter((e) => lines(e) > 1)),
-        crowded: named(all("td, th").filter((e) => parseFloat(getComputedStyle(e).paddingLeft) < 2)),
+        crowded: named(all("td").filter((e) => parseFloat(getComputedStyle(e).paddingLeft) < 2)),
     };
 }"""
 

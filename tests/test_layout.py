@@ -20,7 +20,9 @@ BUILDS_ON = {
     "ground": ["notebook"],
     "ground.classifier": ["ground", "storage"],
     "leaderboard": ["torque.forecaster", "ground.classifier", "published"],
-    "reports": ["leaderboard"],
+    "reports.analysis": ["leaderboard"],
+    "reports.rendering": ["notebook"],  # and so it can work out nothing of its own
+    "reports": ["reports.analysis", "reports.rendering"],
     "workflow": ["reports"],
 }
 FILES = {
@@ -63,5 +65,6 @@ def test_no_modules_import_each_other():
 def test_code_that_computes_neither_plots_nor_displays():
     showing = ("matplotlib", "seaborn", "IPython", "tbmlib.notebook")
     for module in INSIDE:
-        if part_of(module) not in ("notebook", "reports", "workflow") and "figures" not in module:
+        shows = part_of(module) in ("notebook", "reports", "reports.rendering", "workflow")
+        if not shows and "figures" not in module:
             assert not [name for name in imports_of(module) if name.startswith(showing)], module
