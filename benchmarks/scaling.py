@@ -138,8 +138,9 @@ def start_up(scratch, size):
 
 def main(scratch):
     os.environ["TBMLIB_BUILD"] = str(scratch / "build")
-    parts = [(part, n) for part in (read_log, forecaster, classifier, evaluate) for n in SIZES]
-    parts += [(part, 1) for part in (log_report, rings_report, start_up)]
+    growing = read_log, forecaster, classifier, evaluate, log_report
+    parts = [(part, n) for part in growing for n in SIZES]
+    parts += [(part, 1) for part in (rings_report, start_up)]
     results = []
     # Each part runs in a new process, so that the peak memory is its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -159,6 +159,7 @@ def test_the_numbers_of_rings_do_not_move_a_classifier(rings):
     for same in (down, down.drop(columns="time"), again):
         other = tbmlib.GroundClassifier(4).fit(same, same["ground"])
         np.testing.assert_array_equal(other.predict_proba(same), model.predict_proba(up))
+        assert same is again or other.training_["first_ring"] == 899
     for backwards in (up[::-1], down[::-1], again.drop(columns="time")):
         with pytest.raises(ValueError, match="drive order"):
             tbmlib.evaluate(GaussianNB(), backwards)

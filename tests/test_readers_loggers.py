@@ -317,6 +317,11 @@ def test_feet_on_one_side_only_are_asked_about(ours, theirs):
 def test_unnumbered_rings_are_labelled_by_row():
     labels = pd.DataFrame({"from row": [1, 11], "to row": [10, 12], "ground": ["a", "b"]})
     assert "".join(read_rings(BARE, labels=labels)["ground"].dropna()) == "a" * 10 + "bb"
+    labels.columns = ["first_ring", "last_ring", "ground"]
+    assert read_rings(BARE, labels=labels, label_rows=True)["ground"].count() == 12
+    for numbers, by_row in ((labels, False), (labels.assign(last_ring=[10, 700]), True)):
+        with pytest.raises(ValueError, match="go by ring, which the rings lack"):
+            read_rings(BARE, labels=numbers, label_rows=by_row)
 
 
 def test_headers_are_only_those_that_reached_the_result():

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from tbmlib.cache.seeding import global_seed, seeded
-from tbmlib.data.mechanics import CHANNELS
 from tbmlib.leaderboard.lookahead import Check, altered
 
 CHECKED_FOLDS = 8
@@ -74,7 +73,12 @@ def forecast(
     for number, part in enumerate(parts):
         place = part[gain.to_numpy()[part].argmax()]
         rows, first = slice(max(place - 30, 0), place + 1), log.index.searchsorted(minutes[place])
-        decoy = altered(log, first, list(log.columns.intersection(CHANNELS)), number)
+        decoy = altered(
+            log,
+            first,
+            list(log.select_dtypes("number").columns.difference(["ring"], sort=False)),
+            number,
+        )
         # A cut may hardly move the whole log's mean, so the first test is with a decoy.
         changed = log.iloc[:first] if number else decoy
         inputs = partial(ask, changed, minutes[rows]), partial(ask, decoy)

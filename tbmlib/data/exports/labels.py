@@ -19,7 +19,12 @@ LABELS = Job(["ground"], ("drive", *AXES, "radius", *ENDS), [["ground"]])
 
 
 def label_rings(
-    rings: pd.DataFrame, labels: Source, radius: float | None, options: Options, source: Table
+    rings: pd.DataFrame,
+    labels: Source,
+    radius: float | None,
+    options: Options,
+    source: Table,
+    by_row: bool,
 ) -> pd.Series:
     """Each ring's label, or a missing one where the table does not reach."""
     table, account = read_table(labels, LABELS, options), source.account
@@ -27,7 +32,12 @@ def label_rings(
     if "ring" not in rings:  # a report counts the rows instead
         rings = rings.assign(row=rings.groupby(drives).cumcount() + 1)
     table.drop(table.rows["ground"].isna(), "no ground")
+    numbers = table.rows.filter(["ring", "from_ring", "to_ring"]).stack().dropna()
+    if by_row and "row" in rings and len(numbers) and numbers.between(1, rings["row"].max()).all():
+        rings = rings.assign(ring=rings["row"])
     axis, ends = _axis(table, [axis for axis in AXES if axis in rings])
+    if axis == "ring" and "row" in rings:
+        table.account.counts["ring numbers taken for rows, counted from 1"] = len(table.rows)
     if axis == "chainage":
         refuse_unstated_feet((source, axis), *((table, end) for end in ends))
     rows, boreholes, reach = table.rows, len(ends) == 1, 0.0

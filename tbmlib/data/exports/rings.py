@@ -37,6 +37,7 @@ def read_rings(
     label_columns: Naming | None = None,
     label_units: Mapping[str, str] | None = None,
     label_sheet: str | int | None = None,
+    label_rows: bool = False,
     sheet: str | int | None = None,
     encoding: str | None = None,
     dayfirst: bool | None = None,
@@ -60,6 +61,8 @@ def read_rings(
         How far a borehole reaches either way: metres of chainage, or else rings.
     label_columns, label_units, label_sheet : optional
         For the table of labels, what `columns`, `units` and `sheet` are for the rings.
+    label_rows : bool, default False
+        Whether, for rings with no numbers, the labels' ring numbers count the rows from 1.
     path, columns, units, extra, ...
         As for `read_log`.
 
@@ -107,7 +110,7 @@ def read_rings(
     if labels is not None:
         own = {"columns": label_columns or {}, "units": label_units or {}, "sheet": label_sheet}
         theirs = replace(options, **own, extra=(), prefix="label_")  # type: ignore[arg-type]
-        rings["ground"] = label_rings(rings, labels, radius, theirs, table)
+        rings["ground"] = label_rings(rings, labels, radius, theirs, table, label_rows)
     for name in rings.select_dtypes("category"):
         rings[name] = rings[name].cat.remove_unused_categories()
     return table.account.attach(rings, options.extras)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tbmlib.data.classes import class_key
+from tbmlib.data.ring_numbers import direction
 
 MIN_TO_LEARN = 5  # labelled rings of one class
 MAX_CLASSES = 20
@@ -97,7 +98,8 @@ def summary(rings: pd.DataFrame) -> dict[str, Any]:
     found = {"source": str(rings.attrs.get("source", "")), "rings": len(rings)}
     ring = pd.to_numeric(rings.get("ring", pd.Series()), errors="coerce").dropna()
     time = rings.select_dtypes(["datetime", "datetimetz"]).get("time", pd.Series()).dropna()
+    way = direction(ring)
     for end, pick in (("first", min), ("last", max)):
-        found[f"{end}_ring"] = int(pick(ring)) if len(ring) else None
+        found[f"{end}_ring"] = int(way * pick(way * ring)) if len(ring) else None
         found[f"{end}_time"] = pick(time).isoformat() if len(time) else None
     return found
