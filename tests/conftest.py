@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 import subprocess
@@ -33,8 +34,9 @@ def isolated(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def plain_tables():
-    """`begin` sets how pandas prints, which the docstrings' examples must not inherit."""
+def as_before_begin():
+    """`begin` sets how pandas prints and what is logged, which later tests must not inherit."""
+    logging.getLogger("tbmlib").setLevel(logging.NOTSET)
     with pd.option_context("display.float_format", None):
         yield
 

@@ -383,7 +383,7 @@ def test_scikit_learns_conventions(rings):
 def test_bad_input_names_its_cause(model, rings):
     labels = rings["ground"]
     for call, message in [
-        (lambda: model.predict(rings[::-1]), "Ring 599 comes after"),
+        (lambda: model.predict(rings.iloc[[0, 1, 3, 2]]), "Ring 3 comes after"),
         (lambda: model.predict(rings.drop(columns="drive")), "`drive` column"),
         (lambda: model.predict(rings.drop(columns="SE")), "lack SE"),
         (lambda: model.predict(rings, known=labels[:5]), "1197 rings but 5 labels"),

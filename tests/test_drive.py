@@ -54,7 +54,7 @@ def test_a_head_that_only_stirs_is_at_a_standstill(stirring):
 @pytest.mark.parametrize("factors", [(1, 1, 1, 0.003), (0.5, 1.2, 0.2, 0.015)])
 def test_slow_boring_is_boring(factors, rings):
     log = shifts((6, 0, 0.01, 0.1))
-    log.loc[np.isin(PLACE, rings) & BORING, list(WORKING)] *= factors
+    log.loc[np.isin(PLACE, rings) & BORING, list(WORKING)] *= np.array(factors)
     assert is_boring(log).tolist() == BORING.tolist()
 
 
@@ -130,6 +130,16 @@ def test_a_counter_that_flickers_all_the_time(seed, way):
     found = counter(41 + way * PLACE + errors)
     assert found.faults.keys() == {"flickered"}
     assert found.place.max() == 11 and (found.place == PLACE)[BORING].mean() > 0.99
+
+
+def test_a_stray_reading_hours_later_does_not_prolong_a_ring():
+    log = shifts().assign(ring=np.where(np.arange(1200) == 650, 0, 41 + PLACE))
+    log = log[(PLACE < 4) | (PLACE > 7) | (log["ring"] == 0)]
+    assert follow_counter(log).place[log["ring"] == 0].tolist() == [-1]
+
+
+def test_an_hour_of_boring_is_no_flicker_however_long_the_other_rings():
+    assert counter(np.where(PLACE < 10, 1, 50)).place.max() == 1
 
 
 def test_a_counter_that_shows_0_at_each_standstill():

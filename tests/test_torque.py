@@ -59,16 +59,16 @@ def test_eq_4_as_printed_can_miss_its_label():
 
 
 def test_minutes_leave_out_standstills_start_up_and_shut_down():
-    torque = minutes_of([1, 2, 3, 4, 5, 6, 0, 0, 1, 2, 3, 7, 8])
+    torque = 100 * minutes_of([1, 2, 3, 4, 5, 6, 0, 0, 1, 2, 3, 7, 8])
     idle = (0 * torque).shift(freq="30s")
     log = pd.concat([torque, idle]).sort_index().to_frame()
-    assert sub.steady_minutes(minute_means(log)["torque"]).tolist() == [4, 5, 7]
+    assert sub.steady_minutes(minute_means(log)["torque"]).tolist() == [400, 500, 700]
 
 
 def test_minute_means_worked_on_paper():
     log = pd.DataFrame(
         {
-            "torque": [10, 20, 99, 30, 0, 40],
+            "torque": [100, 200, 999, 300, 0, 400],
             "thrust": [5, 0, 99, np.nan, 99, np.inf],
             "rpm": [1, 3, 0, np.nan, 1, 1],
             "ring": [1, 2, 3, 3, 3, 3],
@@ -78,13 +78,14 @@ def test_minute_means_worked_on_paper():
     minutes = minute_means(log)
     assert minutes.index.minute.tolist() == [0, 1, 3]
     np.testing.assert_array_equal(
-        minutes, [[15, 5, 2, 2], [30, np.nan, np.nan, 3], [40, np.nan, 1, 3]]
+        minutes, [[150, 5, 2, 2], [300, np.nan, np.nan, 3], [400, np.nan, 1, 3]]
     )
 
 
 def test_the_hour_that_summer_time_repeats_is_two_hours_of_minutes():
     times = pd.date_range("2024-10-27 00:00", periods=240, freq="30s", tz="UTC")
-    assert len(minute_means(pd.DataFrame({"torque": 1}, times.tz_convert("Europe/Berlin")))) == 120
+    log = pd.DataFrame({"torque": 900}, times.tz_convert("Europe/Berlin"))
+    assert len(minute_means(log)) == 120
 
 
 def test_sixty_values_give_54_windows_and_none_spans_a_stop():

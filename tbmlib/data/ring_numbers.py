@@ -10,6 +10,8 @@ from tbmlib.data.boring import states
 LONGEST_RING = 5  # metres
 LONGEST_BORING = 24 * 3600  # seconds in one ring, where the advance is not logged
 FLICKER = 0.25  # of a usual ring's boring. A number that is out of turn for longer is a ring
+LONGEST_FLICKER = 1800  # seconds of boring
+QUICKEST_RING = 600  # seconds
 
 
 class RingCounter(NamedTuple):
@@ -85,18 +87,20 @@ def follow_counter(log: pd.DataFrame) -> RingCounter:
     visits = _visits(log, logged)
     unset = _unset(visits)
     numbered = visits[visits["ring"].notna() & ~unset]
-    rings, usual = _joined(numbered), _usual_seconds(numbered)
+    rings = _joined(numbered)
+    brief = min(FLICKER * _usual_seconds(numbered), LONGEST_FLICKER)
     dropped = pd.Series(False, visits.index)
-    while (flickers := _flickers(rings, usual)).any():
+    while (flickers := _flickers(rings, brief)).any():
         spans = pd.IntervalIndex.from_arrays(*rings[flickers][["first", "last"]].T.values, "both")
         dropped |= (spans.get_indexer(visits.index) >= 0) & visits["ring"].notna()
         rings = _joined(numbered[~dropped[numbered.index]])
 
-    # Readings with no number are the last ring's if it goes on after them, or they are few.
+    # Readings with no number are the last ring's if it goes on after them, or they are few and soon.
     place = pd.Series(rings["first"].searchsorted(visits.index, "right") - 1)
     after = visits.index > np.append(rings["last"], -1)[place]
     unknown = visits["seconds"].where(after, 0).groupby(place).transform("sum")
-    place = place.clip(lower=0).mask(after & ~(unknown < FLICKER * usual), -1)
+    later = (after & (visits["wait"] > QUICKEST_RING)).groupby(place).cummax()
+    place = place.clip(lower=0).mask(after & (later | ~(unknown < brief)), -1)
 
     steps = rings["ring"].diff() * (way := direction(rings["ring"]))
     again = (steps < 0) & (rings["ring"] * way <= (rings["ring"] * way).cummin().shift() + 1)
@@ -179,17 +183,17 @@ def _usual_seconds(visits: pd.DataFrame) -> float:
     return float(np.quantile(totals, 0.25, weights=totals, method="inverted_cdf"))
 
 
-def _flickers(rings: pd.DataFrame, usual: float) -> pd.Series:
+def _flickers(rings: pd.DataFrame, longest: float) -> pd.Series:
     """Brief numbers that are out of turn. Of two neighbours the briefer goes first."""
-    brief = rings["seconds"] < FLICKER * usual
+    brief = rings["seconds"] < longest
     turn = rings["ring"] * direction(rings["ring"][~brief])
     into, out = turn.diff(), -turn.diff(-1)
     # A short ring just before the counter is set back is in its turn, but not among flickers.
     unsteady = brief.shift(fill_value=False) | brief.shift(-1, fill_value=False)
     astray = (into == -out) | ((into * out < 0) & (unsteady | ((into != 1) & (out != 1))))
     # At an end of the log, a leap is false if there was no time to build the rings between.
-    astray |= into.isna() & (out != 1) & (rings["wait"].shift(-1) < 600) & ~unsteady
-    astray |= out.isna() & into.notna() & (into != 1) & (rings["wait"] < 600) & ~unsteady
+    astray |= into.isna() & (out != 1) & (rings["wait"].shift(-1) < QUICKEST_RING) & ~unsteady
+    astray |= out.isna() & into.notna() & (into != 1) & (rings["wait"] < QUICKEST_RING) & ~unsteady
     length = rings["readings"].where(astray & brief)
     first = length.notna() & ~(length.shift() < length) & ~(length.shift(-1) < length)
     return first & (first.groupby((~first).cumsum()).cumsum() % 2 == 1)
