@@ -69,6 +69,26 @@ def test_tags_under_unknown_headers():
     is_log(read_log(rows, {"tag": "Path", "value": "Num"}))
 
 
+def test_a_tag_that_was_renamed(put, tmp_path):
+    put(tall(LOG[:100].rename(columns={"torque": "T01"})))
+    put(tall(LOG[100:].rename(columns={"torque": "CH.T", "rpm": "RPM"})), "b.csv")
+    is_log(read_log(tmp_path, {"torque": ["T01", "CH.T"]}))
+
+
+def test_a_faster_tag_gives_the_values_that_it_had():
+    between = LOG[["time"]].assign(time=LOG["time"] + pd.Timedelta("1s"), thrust=65535)
+    is_log(read_log(pd.concat([tall(), tall(between)])))
+
+
+@forms
+def test_tags_that_change_together_and_one_of_bad_quality(form, put):
+    clean = LOG.assign(torque=3000.0 + LOG.index // 7)
+    rows = tall(clean.where(clean != clean.shift())).dropna().assign(Quality="Good")
+    rows.loc[(rows["Tag"] == "thrust") & (rows["time"] == LOG["time"][9]), "Quality"] = "Bad"
+    wanted = clean.assign(thrust=clean["thrust"].mask(clean.index == 9))
+    is_log(read_log(put(rows, form), changes_only=True), wanted)
+
+
 def test_a_tag_whose_unit_changes_is_refused():
     rows = tall(LOG[["time", "torque"]])
     with pytest.raises(ValueError, match="unit of 'torque' changes"):

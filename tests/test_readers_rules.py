@@ -226,7 +226,7 @@ def test_each_file_has_one_order_of_its_own(put, tmp_path):
         read_log(mixed)
 
 
-def test_day_and_month_that_a_spreadsheet_swapped_are_refused(put):
+def test_day_and_month_that_a_spreadsheet_swapped_are_refused(put, tmp_path):
     table = export(60, "3h", 1, "2023-05-09")
     swapped = [
         t.replace(day=5, month=t.day) if t.day < 13 else f"{t:%d/%m/%Y %H:%M}"
@@ -238,6 +238,10 @@ def test_day_and_month_that_a_spreadsheet_swapped_are_refused(put):
         for read in (read_log, read_rings):
             with pytest.raises(ValueError, match="swapped day and month"):
                 read(put(table.assign(time=swapped)[rows], "a.xlsx"), dayfirst=True)
+    for day, own in table.assign(time=swapped).groupby(table["time"].dt.day):
+        put(own, f"days/{day}.xlsx")
+    with pytest.raises(ValueError, match="swapped day and month"):
+        read_log(tmp_path / "days")
     monthly = table[:30].assign(time=swapped[:30])
     is_log(follow(read_log, monthly, "swapped"), monthly)
 

@@ -95,7 +95,7 @@ def follow_counter(log: pd.DataFrame) -> RingCounter:
         dropped |= (spans.get_indexer(visits.index) >= 0) & visits["ring"].notna()
         rings = _joined(numbered[~dropped[numbered.index]])
 
-    # Readings with no number are the last ring's if it goes on after them, or they are few and soon.
+    # Readings with no number are the last ring's if it goes on, or if they are few and soon.
     place = pd.Series(rings["first"].searchsorted(visits.index, "right") - 1)
     after = visits.index > np.append(rings["last"], -1)[place]
     unknown = visits["seconds"].where(after, 0).groupby(place).transform("sum")

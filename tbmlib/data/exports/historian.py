@@ -18,11 +18,14 @@ from tbmlib.data.mechanics import CHANNELS
 def tags_to_columns(parts: list[Part], headers: Headers, account: Account) -> None:
     """Read the tags in `Time, Tag, Value` rows as headers. Each row still holds one value."""
     wide = {k: _widen(p, headers, account) for k, p in enumerate(parts) if "tag" in p.plan.sizes}
-    found = {name for part in wide.values() for name in part.plan.sizes}
-    if wide and {"torque", *headers.given, *headers.job.watched} - found:
-        # Each file may hold one tag, so only all together can show that something is missing.
-        columns = dict.fromkeys(c for p in wide.values() for c in zip(*p.plan.header, strict=True))
-        account.add(headers.plan(tuple(zip(*columns, strict=True))).account)
+    # Each file may hold one tag, so only all together can show that something is missing.
+    columns: dict[str, Row] = {}
+    for plan in (part.plan for part in wide.values()):
+        ours = {i: name for name, i in plan.positions.items()}
+        for i, column in enumerate(zip(*plan.header, strict=True)):
+            columns[ours.get(i, column[0])] = column
+    if columns:
+        account.add(headers.plan(tuple(zip(*columns.values(), strict=True))).account)
     parts[:] = [wide.get(k, part) for k, part in enumerate(parts)]
 
 
@@ -30,12 +33,9 @@ def _widen(part: Part, headers: Headers, account: Account) -> Part:
     plan, cells = part.plan, part.cells
 
     def text(name: str) -> pd.Series:
-        spelt = [
-            cells[c].cast("string") for c in (name, f"{name}.number") if c in cells.column_names
-        ]
-        texts, codes = distinct(
-            pc.coalesce(*spelt or [pa.chunked_array([pa.nulls(len(cells), "string")])])
-        )
+        spelt = [cells[key] for key in (name, f"{name}.number") if key in cells.column_names]
+        spelt = spelt or [pa.chunked_array([pa.nulls(len(cells))])]
+        texts, codes = distinct(pc.coalesce(*(column.cast("string") for column in spelt)))
         return pd.Series(pd.Categorical(texts.str.strip()).take(codes))
 
     tag, unit = text("tag"), text("unit")
@@ -49,21 +49,20 @@ def _widen(part: Part, headers: Headers, account: Account) -> Part:
     columns: list[Row] = [(plan.heading(name).text, "") for name in own]
     columns += zip(tags, units["first"].fillna(beside), strict=True)
     wide, position = headers.plan(tuple(zip(*columns, strict=True)), False), position + len(own)
-    for mixed in tags[
-        (units["nunique"] > 1) & (tags.index + len(own)).isin(wide.positions.values())
-    ]:
-        raise ValueError(f"{part.name}: the unit of {mixed!r} changes. Split the file there.")
     bad = text("quality").str.contains(r"(?i)^(?:bad|invalid|error|fault)").to_numpy(bool)
     result = {key: cells[key] for key in cells.column_names if key.partition(".")[0] in own}
-    for key in (key for key in cells.column_names if key.partition(".")[0] == "value"):
-        for name in (name for name in wide.sizes if name not in own):
-            values = pc.if_else((position == wide.positions[name]) & ~bad, cells[key], None)
-            result[key.replace("value", name)] = values
+    for name in (name for name in wide.sizes if name not in own):
+        if units["nunique"][number := wide.positions[name] - len(own)] > 1:
+            raise ValueError(f"{part.name}: the unit of {tags[number]!r} changes. Split the file.")
+        mine = position == wide.positions[name]
+        for key in {"value", "value.number"} & set(cells.column_names):
+            result[key.replace("value", name)] = pc.if_else(mine & ~bad, cells[key], None)
+        if (mine & bad).any():  # no number, and no blank either, which might mean "unchanged"
+            result[name] = pc.if_else(mine & bad, "bad", result.get(name, pa.scalar(None, "str")))
     wanted = np.isin(position, list(wide.positions.values()))
     account.counts["dropped: another tag"] += int((~wanted).sum())
-    account.counts["dropped: of bad quality"] += int((wanted & bad).sum())
     account.add(plan.account)
-    return part._replace(plan=wide, cells=pa.table(result).filter(wanted & ~bad))
+    return part._replace(plan=wide, cells=pa.table(result).filter(wanted))
 
 
 def gather_channels(table: Table) -> None:
@@ -78,19 +77,22 @@ def gather_channels(table: Table) -> None:
     drives, used = [], []
     for own in drives_in(rows):
         time, loaded = own["time"].to_numpy().view(np.int64), own["torque"].notna().to_numpy()
+        reach = np.nan_to_num(sampled_median(np.diff(np.unique(time[loaded]))) / 2)
+        if table.options.changes_only:  # every time is a reading, and a value holds from its own
+            reach, loaded = (
+                0,
+                loaded | np.diff(time, prepend=0).astype(bool) & ~np.isin(time, time[loaded]),
+            )
         homes, moved, gathered = np.flatnonzero(loaded), np.zeros(len(own), bool), {}
-        # Where only changes are written, a value holds from its own time and no sooner.
-        pace = sampled_median(np.diff(np.unique(time[homes])))
-        reach = 0 if table.options.changes_only else np.nan_to_num(pace / 2)
         for name in apart if len(homes) else ():
             at = np.flatnonzero(own[name].notna().to_numpy() & ~loaded & own["time"].notna())
             home = homes[_nearest(time[homes], time[at])]
-            near = np.abs(time[home] - time[at]) <= reach
-            values = pd.Series(own[name].to_numpy()[at[near]]).groupby(home[near], sort=False)
-            values = values.last() if name == "ring" else values.mean()
+            distance = pd.Series(np.abs(time[home] - time[at]), at)
+            near = (distance <= reach).to_numpy()
+            # A faster channel gives its nearest value: a mean could hide a lost signal's code.
+            nearest = distance[near].groupby(home[near], sort=False).idxmin()
             gathered[name] = column = own[name].to_numpy(copy=True)
-            column[values.index] = values
-            moved[at[near]] = True
+            column[nearest.index], moved[at[near]] = column[nearest], True
         drives.append(own.assign(**gathered))
         used.append(moved)
     table.rows = pd.concat(drives)

@@ -42,16 +42,8 @@ def check_one_machine(table: Table, readings: bool) -> None:
         time, as_filed = frame["time"].to_numpy(), np.argsort(frame.index.to_numpy(), kind="stable")
         as_filed = as_filed[:: direction(time.view(np.int64)[as_filed])]
         rows = Rows(frame, time, as_filed, table, readings)
-        tests = (
-            _swapped_dates,
-            _stray_years,
-            _hours_back,
-            _overlap,
-            _two_places,
-            _taking_turns,
-            _shared_times,
-        )
-        for test in tests if len(time) > 2 else ():
+        tests = _swapped_dates, _stray_years, _hours_back, _overlap, _two_places, _taking_turns
+        for test in (*tests, _shared_times) if len(time) > 2 else ():
             if problem := test(rows):
                 raise ValueError(f"{problem} If the file is right, pass check_order=False.")
 
@@ -61,20 +53,18 @@ def _swapped_dates(rows: Rows) -> str | None:
     if rows.table.typed is None:
         return None
     sheet, typed = rows.frame["sheet"].to_numpy(), rows.table.typed[rows.frame.index]
-    for own in pd.Series(rows.as_filed).groupby(sheet[rows.as_filed]):
-        time, is_typed = rows.time[own[1]], typed[own[1]]
+    sheets = [own for _, own in pd.Series(rows.as_filed).groupby(sheet[rows.as_filed])]
+    for own, fewest in [*((own, 1) for own in sheets), *[(rows.as_filed, 2)] * (len(sheets) > 1)]:
+        time, is_typed = rows.time[own], typed[own]
         codes, dates = pd.factorize(pd.DatetimeIndex(time[is_typed].astype("M8[D]")))
-        if dates.empty or (dates.day > 12).any():
+        if len(dates) < fewest or (dates.day > 12).any():
             continue
         swapped = time.copy()
         swapped[is_typed] += (pd.to_datetime(dates.strftime("%Y-%d-%m")) - dates).to_numpy()[codes]
         in_order = (np.diff(swapped) < 0 * DAY).sum() <= (np.diff(time) < 0 * DAY).sum()
         shorter = np.ptp(swapped) / max(np.ptp(time), DAY)
-        if (
-            in_order
-            and dates.day.tolist() != dates.month.tolist()
-            and (shorter < 0.1 and len(dates) > 2 if is_typed.all() else shorter < 1)
-        ):
+        scattered = shorter < 0.1 and len(dates) > 2 if is_typed.all() else shorter < 1
+        if in_order and scattered and (dates.day != dates.month).any():
             return (
                 f"The dates, such as {dates[-1]:%Y-%m-%d}, are scattered as if a spreadsheet had "
                 "swapped day and month. Read the logger's own file, which no spreadsheet has saved."
