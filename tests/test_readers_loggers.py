@@ -254,6 +254,8 @@ def test_a_class_may_be_called_what_a_total_is(keys, put):
         ground=["Good", "Average", "Max"] * 19 + ["Average"] * 3
     )
     assert read_rings(put(table))["ground"].tolist() == table["ground"].tolist()
+    if keys == ["time"]:
+        is_rings(read_rings(put(table.assign(time=table["time"].mask(table.index == 31)))))
     total = table[SENSORS].mean().round(2).to_frame().T.assign(ground="Average")
     is_rings(read_rings(put(pd.concat([table, total]))))
 

@@ -29,6 +29,8 @@ def odd_drive(rng, rings, per_ring, step):
     some = rng.choice(n, 3)
     if 150 < usual[0] < 700:
         table.loc[some, "torque"] = 255
+    elif usual[0] == 3000:
+        table.loc[some[0], "torque"] = 999
     if rng.random() < 0.3:
         table.loc[some[0] : some[0] + 5, "rpm"] = 1.0
     return table

@@ -24,6 +24,7 @@ both = pytest.mark.parametrize("read", [read_log, read_rings])
         ("%A, %B %dth, %Y at %I:%M %p", {}),
         ("%d. %b %Y %H:%M Uhr", {"Oct": "Okt"}),
         ("%a %y/%m/%d %H:%M", {}),  # only the weekday shows which is the year
+        ("%Y/%m/%d(%a) %H:%M", {"Tue": "火"}),
         ("%Y年%m月%d日 %a %H:%M", {"Tue": "星期二"}),
     ],
 )
@@ -197,6 +198,19 @@ def test_rows_of_statistics_are_not_averaged(factors, times):
     if times != "none":
         with pytest.raises(ValueError, match="mean's rows"):
             read_log(table)
+
+
+@pytest.mark.parametrize("key", ["time", "chainage"])
+def test_rows_of_statistics_are_not_unnumbered_rings(key):
+    table = RINGS.assign(chainage=1.5 * RINGS["ring"])[[key, *SENSORS]]
+    parts = [table.assign(**table[SENSORS] * factor) for factor in (0.95, 1, 1.05)]
+    with pytest.raises(ValueError, match="mean's rows"):
+        read_rings(pd.concat(parts).sort_values(key, kind="stable"))
+
+
+def test_an_afternoon_whose_mark_stands_apart_is_refused():
+    with pytest.raises(ValueError, match="twelve-hour"):
+        read_log(spelt("%F %I:%M", NOON[130:]).assign(**{"AM/PM": "PM"}))
 
 
 def test_rows_that_share_a_date_or_a_minute_keep_their_order():

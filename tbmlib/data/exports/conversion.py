@@ -180,6 +180,7 @@ def _totals(table: Table, cells: pa.Table) -> np.ndarray:
         last = runs.transform("any") & (runs.transform("size") <= MOST_TOTALS)
         called = matches([*keys, "date"], SUMMARY)
         last &= rows[table.measured].notna().any(axis=1)
+        totals &= not (totals & ~keyless).any()  # or else the word is a class of ground
         return (called | (keyless & (totals | last))).to_numpy()
     # With no keys, "Average" may be a class of ground. A total also sums up the rows above it.
     values = rows[table.measured].to_numpy()

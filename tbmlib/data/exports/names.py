@@ -90,12 +90,12 @@ COLUMNS = {
     "upper_pressure": Column(
         f"upper|top|crown {_PRESSURE}, {_PRESSURE} upper|top|crown, uep, "
         f"上|上部|顶部 {_CHAMBER}, {_CHAMBER} 上",
-        units=PRESSURE, usual=(-0.05, 1), possible=(-0.1, 3),
+        units=PRESSURE, usual=(-0.05, 1), possible=(-0.09, 3),
     ),
     "lower_pressure": Column(
         f"lower|bottom|invert {_PRESSURE}, {_PRESSURE} lower|bottom|invert, lep, "
         f"下|下部|底部 {_CHAMBER}, {_CHAMBER} 下",
-        units=PRESSURE, usual=(-0.05, 1), possible=(-0.1, 3),
+        units=PRESSURE, usual=(-0.05, 1), possible=(-0.09, 3),
     ),
     # Features that a file may hold ready-made. They are read only where its sensors fall short.
     "PR": Column(

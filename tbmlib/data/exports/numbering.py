@@ -139,6 +139,7 @@ def in_drive_order(table: Table) -> pd.DataFrame:
     drives = drives_in(table.rows)
     for k, own in enumerate(drives):
         _refuse_readings(own, table.options)
+        _refuse_shared_places(own, table.options)
         if "chainage" in own and not has_clock(own):
             if own["chainage"].duplicated().mean() > 0.3 and own["sheet"].nunique() > 1:
                 raise ValueError(f"Chainages come again, with other values, {SEVERAL_DRIVES}")
@@ -153,6 +154,18 @@ def in_drive_order(table: Table) -> pd.DataFrame:
                 keys.sort_values(list(keys), kind="stable", na_position="first").index
             ]
     return pd.concat(drives, ignore_index=True)
+
+
+def _refuse_shared_places(rows: pd.DataFrame, options: Options) -> None:
+    if not (keys := [*rows.filter(["chainage"]), *["time"] * has_clock(rows)]):
+        return
+    sizes = rows.groupby(keys).size()
+    usual = sizes.median()
+    if options.check_order and len(sizes) > 2 and usual > 1 and (sizes == usual).mean() > 0.9:
+        raise ValueError(
+            f"Each ring's {keys[0]} has {usual:g} rows, {SEVERAL_DRIVES} If they are statistics, "
+            "keep only the mean's rows. If the file is right, pass check_order=False."
+        )
 
 
 def _refuse_readings(rows: pd.DataFrame, options: Options) -> None:

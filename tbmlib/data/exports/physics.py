@@ -108,8 +108,9 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
         lost[at] &= (np.abs(code) > 1) | (others[0] > -1 and not counter)
         return lost
     size, sizes = np.abs(code), np.abs(others[others != 0])
-    unlike = (size > 1.25 * sizes.max(initial=0)) | (size < 0.7 * sizes.min(initial=np.inf))
-    held = (np.ptp(ends, axis=0) > 3) & (np.abs(logged[at]) > 999)
+    unlike = size > 1.25 * sizes.max(initial=0)
+    unlike |= (size < 0.7 * sizes.min(initial=np.inf)) & (np.abs(logged[at]) >= 9999)
+    held = (np.ptp(ends, axis=0) > 3) & (np.abs(logged[at]) >= 999)
     held &= (np.abs(np.abs(values[ends]) - size) > size / 4).all(axis=0)
     lost[at] = unlike | held | ((code < 0) & (others.min() > code / 3))
     return lost

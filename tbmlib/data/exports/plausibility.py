@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tbmlib.data.exports.names import plain
 from tbmlib.data.exports.rows import Table, drives_in
 from tbmlib.data.ring_numbers import direction
 
@@ -95,10 +96,11 @@ def _hours_back(rows: Rows) -> str | None:
     back = np.flatnonzero(steps < -3 * HOUR)
     back = back[time[back].astype("M8[D]") == time[back + 1].astype("M8[D]")]
     back = back[sheet[back] == sheet[back + 1]] if (steps < 0 * HOUR).mean() < 0.4 else back[:0]
-    if _only_twelve_hours(time) and (len(back) or _noon_lies_last(rows)):
+    apart = any(plain(what).endswith("ampm") for what in rows.table.account.unused)
+    if _only_twelve_hours(time) and (len(back) or apart or _noon_lies_last(rows)):
         return (
-            "The hours run only from 1 to 12, and go back during the day, as on a twelve-hour "
-            "clock with no AM or PM. Export the times again on a 24-hour clock."
+            "The hours run only from 1 to 12, and the times seem to be on a twelve-hour clock with "
+            "no AM or PM in them. Export them again on a 24-hour clock."
         )
     for k in back[steps[back] < -22 * HOUR] if "date" in rows.table.account.headers else ():
         today = time[: k + 1][time[: k + 1] >= time[k].astype("M8[D]")]

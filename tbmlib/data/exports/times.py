@@ -25,8 +25,9 @@ _MONTHS = (
     "nov november, dec december dez dezember"
 )
 _WEEKDAYS = (
-    "mon monday mo 一, tue tues tuesday di 二, wed wednesday mi 三, thu thur thurs thursday do 四, "
-    "fri friday fr 五, sat saturday sa 六, sun sunday so 日 天"
+    "mon monday mo 一 月 월, tue tues tuesday di 二 火 화, wed wednesday mi 三 水 수, "
+    "thu thur thurs thursday do 四 木 목, fri friday fr 五 金 금, sat saturday sa 六 土 토, "
+    "sun sunday so 天 日 일"
 )
 MONTHS, WEEKDAYS = (
     {word: number for number, words in enumerate(text.split(","), 1) for word in words.split()}
