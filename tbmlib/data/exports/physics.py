@@ -109,7 +109,7 @@ def _lost_signals(table: Table, name: str) -> np.ndarray:
         return lost
     size, sizes = np.abs(code), np.abs(others[others != 0])
     unlike = size > 1.25 * sizes.max(initial=0)
-    unlike |= (size < 0.7 * sizes.min(initial=np.inf)) & (np.abs(logged[at]) >= 9999)
+    unlike |= (size < 0.7 * sizes.min(initial=np.inf)) & (np.abs(logged[at]) > 1000)
     held = (np.ptp(ends, axis=0) > 3) & (np.abs(logged[at]) >= 999)
     held &= (np.abs(np.abs(values[ends]) - size) > size / 4).all(axis=0)
     lost[at] = unlike | held | ((code < 0) & (others.min() > code / 3))
