@@ -27,7 +27,7 @@ def distinct(text: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
     """A column's different cells, and each row's place among them. The last one is blank."""
     coded = text.dictionary_encode().combine_chunks()
     cells = pa.concat_arrays([coded.dictionary, pa.array([""])])
-    return cells.to_pandas(), coded.indices.fill_null(len(cells) - 1).to_numpy().astype(np.intp)
+    return cells.to_pandas(), coded.indices.fill_null(len(cells) - 1).to_numpy()
 
 
 def typed(cells: pa.Table, name: str) -> np.ndarray:

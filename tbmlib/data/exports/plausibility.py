@@ -76,10 +76,14 @@ def _swapped_dates(rows: Rows) -> str | None:
 def _stray_years(rows: Rows) -> str | None:
     """No machine waits for five years, nor leaves its work for months and comes back to it."""
     time, filed = rows.time, rows.as_filed
-    for k in np.flatnonzero(np.diff(time) > 180 * DAY)[:20]:
-        later, sheet = filed > k, rows.frame["sheet"].to_numpy()[filed]
-        crossings = ((later[1:] != later[:-1]) & (np.diff(sheet) == 0)).sum()
-        in_order = (np.diff(filed) < 0).mean() < 0.25 and min(k + 1, len(time) - k) < len(time) / 4
+    if not len(gaps := np.flatnonzero(np.diff(time) > 180 * DAY)):
+        return None
+    leaps = np.flatnonzero(np.abs(np.diff(filed)) > 1)
+    ends, sheet = np.sort([filed[leaps], filed[leaps + 1]], axis=0), rows.frame["sheet"].to_numpy()
+    ends = ends[:, sheet[ends[0]] == sheet[ends[1]]]  # of each leap in time within one sheet
+    for k in gaps[:20]:
+        crossings = ((ends[0] <= k) & (k < ends[1])).sum()
+        in_order = len(leaps) < len(time) / 2 and min(k + 1, len(time) - k) < len(time) / 4
         if time[k + 1] - time[k] > 5 * 365 * DAY or (in_order and crossings > 1):
             count, stray = min((k + 1, time[0]), (len(time) - k - 1, time[k + 1]))
             return (
@@ -91,13 +95,15 @@ def _stray_years(rows: Rows) -> str | None:
 
 def _hours_back(rows: Rows) -> str | None:
     """The clock runs back by hours on one date: it lacks AM and PM, or the date is a shift's."""
+    if not (twelve := _only_twelve_hours(rows.time)) and "date" not in rows.table.account.headers:
+        return None
     time, sheet = rows.time[rows.as_filed], rows.frame["sheet"].to_numpy()[rows.as_filed]
     steps = np.diff(time)
     back = np.flatnonzero(steps < -3 * HOUR)
     back = back[time[back].astype("M8[D]") == time[back + 1].astype("M8[D]")]
     back = back[sheet[back] == sheet[back + 1]] if (steps < 0 * HOUR).mean() < 0.4 else back[:0]
     apart = any(plain(what).endswith("ampm") for what in rows.table.account.unused)
-    if _only_twelve_hours(time) and (len(back) or apart or _noon_lies_last(rows)):
+    if twelve and (len(back) or apart or _noon_lies_last(rows)):
         return (
             "The hours run only from 1 to 12, and the times seem to be on a twelve-hour clock with "
             "no AM or PM in them. Export them again on a 24-hour clock."

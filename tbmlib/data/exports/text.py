@@ -118,13 +118,10 @@ def _read(
 def _plain_numbers(cells: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
     """If all the numbers are plain, they need not wait to be judged with the rest of the sheet."""
     names = [name for name in cells if kind_of(name) in ("number", "place")]
-    try:  # all in one call, since each call makes the threads wait for one another
-        joined = pa.chunked_array([c for name in names for c in cells[name].chunks], pa.string())
-        joined = pc.call_function("cast", [joined], _FLOAT)
+    try:
+        numbers = {f"{n}.number": pc.call_function("cast", [cells[n]], _FLOAT) for n in names}
     except pa.ArrowInvalid:
         return cells
-    rows = len(joined) // max(len(names), 1)
-    numbers = {f"{name}.number": joined.slice(k * rows, rows) for k, name in enumerate(names)}
     return numbers | {name: text for name, text in cells.items() if name not in names}
 
 

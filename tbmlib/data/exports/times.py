@@ -66,9 +66,10 @@ def read_times(cells: pa.Table, table: Table, read: np.ndarray) -> np.ndarray:
         day, offset = np.where(undated, date, day), np.where(np.isnan(offset), own_offset, offset)
     elif dates:
         account.set_aside("date", "the time has its own date")
-    micro = clock * 1e6
-    micro += day * (DAY * 1e6)  # a float holds microseconds exactly until 2255
-    times = np.rint(micro, micro).astype("M8[us]")
+    clock *= 1e6
+    clock += np.multiply(day, DAY * 1e6, day)  # a float holds microseconds exactly until 2255
+    del day
+    times = np.rint(clock, clock).astype("M8[us]")
 
     kinds = {id(plan): plan for plan in table.plans}
     zones = {kind: _zone_in_header(plan, names) for kind, plan in kinds.items()}
@@ -137,7 +138,8 @@ def _parts(cells: pa.Table, name: str, table: Table, read: np.ndarray) -> tuple[
         day, clock, offset = np.full((3, len(cells)), np.nan)
     if number.ndim:
         seconds = _from_numbers(number)
-        offset[(number > 5e8) & np.isfinite(seconds) & ~_is_compact(number)] = 0  # Unix time
+        unix = (number > 5e8) & np.isfinite(seconds) & ~_is_compact(number)
+        offset = np.where(unix, 0, offset)
         day = np.fmax(day, np.floor(seconds / DAY))
         within = np.where((number >= 0) & (number <= 1), number * DAY, seconds % DAY).round(3)
         clock = np.fmax(clock, np.where(number < 1e5, _unrounded(within), within))
@@ -232,7 +234,8 @@ def _from_text(halves: list, table: Table, read: np.ndarray) -> tuple[np.ndarray
         day = days[date, 0][before]
     unread = ~(clock <= DAY) | (np.isnan(day) & (dates != "")[date][before])
     day[unread] = clock[unread] = np.nan
-    return day, clock, np.where(np.isinf(zone), np.nan, zone)[after]
+    zone = np.where(np.isinf(zone), np.nan, zone)
+    return day, clock, zone[after] if np.isfinite(zone).any() else np.broadcast_to(np.nan, len(day))
 
 
 def _halves(text: pa.ChunkedArray) -> list[tuple[pd.Series, np.ndarray]]:
