@@ -79,6 +79,7 @@ class Headers:
             for name, texts in {**options.columns, **options.extras}.items()
             if texts is not None
         }
+        self.plain_so_far = True  # whether every file has had plain numbers and even rows
         self.match, self.plan = cache(self._match), cache(self._plan)
 
     def find(self, rows: Iterable[Sequence[str]]) -> Head:

@@ -4,7 +4,8 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import IO
@@ -65,12 +66,8 @@ def open_text(start: bytes, stream: IO[bytes], headers: Headers) -> tuple[Head, 
         if head.merit[0] > 1:
             break
     head, mark, end = max(tried, key=lambda each: each[0].merit)
-    points = mark != ";" and headers.options.decimal != ","
-    return (
-        head,
-        mark,
-        partial(_read, chain([(first, end)], zip(blocks, repeat(0))), head, mark, points),
-    )
+    blocks_and_starts = chain([(first, end)], zip(blocks, repeat(0)))
+    return head, mark, partial(_read, blocks_and_starts, head, mark, headers)
 
 
 def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
@@ -88,18 +85,29 @@ def _top_rows(block: bytes, mark: str, ends: list[int]) -> Iterator[list[str]]:
 
 
 def _read(
-    blocks: Iterator, head: Head, mark: str, points: bool, at: Positions, counts: Counter
+    blocks: Iterator, head: Head, mark: str, headers: Headers, at: Positions, counts: Counter
 ) -> Iterator[pa.Table]:
     named = max(map(len, head.rows))
     lengths = {len(row) for row in head.under}
     width = lengths.pop() if len(lengths) == 1 and len(head.under) > 1 else named
     chosen = [*at.values(), *range(named, width)]
+    points = mark != ";" and headers.options.decimal != ","
+    floats = {*at.values()} - {at[name] for name in at if kind_of(name) in ("time", "text")}
+    keys = {name: f"{name}.number" if i in floats else name for name, i in at.items()}
     for block, start in blocks:
         if quotes := block.find(b'"', start) >= 0:
             block, start = _without_stray_quotes(block[start:], mark, width, counts), 0
         if start == len(block):
             continue
-        table, odd = _parse(memoryview(block)[start:], mark, width, chosen, quotes)
+        text = memoryview(block)[start:]
+        if points and width == named and headers.plain_so_far:
+            with suppress(pa.ArrowInvalid):  # quickest, if nothing in it is out of the ordinary
+                table, odd = _parse(text, mark, width, chosen, quotes, floats)
+                if not odd:
+                    yield pa.table({keys[name]: table[str(i)] for name, i in at.items()})
+                    continue
+            headers.plain_so_far = False
+        table, odd = _parse(text, mark, width, chosen, quotes)
         if width > named:
             _refuse_surplus(table, named)
         # A last line with too few cells and no line end is where the logger stopped.
@@ -156,7 +164,12 @@ def _shape(row: Iterable[str | None]) -> tuple[int, ...]:
 
 
 def _parse(
-    block: bytes | memoryview, mark: str, width: int, chosen: Sequence[int], quotes: bool = True
+    block: bytes | memoryview,
+    mark: str,
+    width: int,
+    chosen: Sequence[int],
+    quotes: bool = True,
+    floats: Collection[int] = (),
 ) -> tuple[pa.Table, list]:
     """The chosen columns of the rows that have `width` cells, and the other rows."""
     odd: list[arrow_csv.InvalidRow] = []
@@ -178,7 +191,7 @@ def _parse(
         arrow_csv.ConvertOptions(
             include_columns=names,
             include_missing_columns=True,
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types={n: pa.float64() if int(n) in floats else pa.string() for n in names},
             strings_can_be_null=True,
             null_values=[""],
             check_utf8=False,  # it was decoded above
