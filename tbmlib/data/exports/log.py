@@ -7,12 +7,12 @@ import pandas as pd
 
 from tbmlib.data.exports.account import Naming, Options
 from tbmlib.data.exports.header import Job
+from tbmlib.data.exports.numbering import are_fractions, followed
 from tbmlib.data.exports.physics import check_readings
 from tbmlib.data.exports.plausibility import check_one_machine
 from tbmlib.data.exports.rows import Table, has_clock
 from tbmlib.data.exports.table import Source, read_table
 from tbmlib.data.mechanics import CHANNELS
-from tbmlib.data.ring_numbers import follow_counter
 
 OPTIONAL = ("chainage", "upper_pressure", "lower_pressure")
 LOG = Job(
@@ -128,12 +128,11 @@ def _one_row_for_each_time(table: Table, channels: list[str]) -> pd.DataFrame:
 
 def _check_counter(table: Table) -> None:
     """The numbers stay as they were logged, but for those that name no ring."""
-    if ((ring := table.rows["ring"].dropna()) != ring.round()).mean() > 0.3:
+    if are_fractions(table.rows["ring"]):
         advice = table.options.advice("columns", "ring")
         table.leave_out("ring", f"is not whole numbers, and so counts no rings: see {advice}")
         return
-    counter = follow_counter(table.rows)
-    table.account.counts.update({f"ring counter {f}": n for f, n in counter.faults.items()})
+    counter = followed(table.rows, table)
     table.blank("ring", counter.ring.isna() & table.rows["ring"].notna(), "false ring number")
     if counter.ring.isna().all():
         table.leave_out("ring", "the ring counter was never set")

@@ -6,9 +6,21 @@ import pandas as pd
 from tbmlib.data.exports.account import Options
 from tbmlib.data.exports.plausibility import MOST_STATISTICS, SEVERAL_DRIVES
 from tbmlib.data.exports.rows import Table, drives_in, has_clock
-from tbmlib.data.ring_numbers import direction, follow_counter
+from tbmlib.data.ring_numbers import QUICKEST_RING, RingCounter, direction, follow_counter
 
-SHORTEST_RING = pd.Timedelta("10min")
+SHORTEST_RING = pd.Timedelta(seconds=QUICKEST_RING)
+
+
+def are_fractions(ring: pd.Series) -> bool:
+    """Whether so many of the numbers are not whole that they count no rings."""
+    return bool(((known := ring.dropna()) != known.round()).mean() > 0.3)
+
+
+def followed(log: pd.DataFrame, table: Table) -> RingCounter:
+    """The log's ring counter, with its faults entered in the table's account."""
+    counter = follow_counter(log)
+    table.account.counts.update({f"ring counter {f}": n for f, n in counter.faults.items()})
+    return counter
 
 
 def is_log(rows: pd.DataFrame) -> bool:
@@ -38,8 +50,7 @@ def number_rings(table: Table, readings: bool, counts_down: bool | None) -> None
 
 
 def _by_counter(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
-    counter = follow_counter(rows.set_index(rows["time"].ffill().bfill()))
-    table.account.counts.update({f"ring counter {f}": n for f, n in counter.faults.items()})
+    counter = followed(rows.set_index(rows["time"].ffill().bfill()), table)
     if counter.ring.isna().all():
         raise _false_rings(table, f"stays at {rows['ring'].iloc[0]:g}, as if never set")
     ring = counter.ring.groupby(counter.place).transform("first").to_numpy()
@@ -79,7 +90,7 @@ def _false_rings(table: Table, problem: str) -> ValueError:
 
 def _refuse_false_rings(table: Table, readings: bool) -> None:
     rows = table.rows
-    if (rows["ring"] % 1 != 0).mean() > 0.3:
+    if are_fractions(rows["ring"]):
         raise _false_rings(table, "is not whole numbers, and metres are not ring numbers")
     sizes = rows.groupby([*rows.filter(["drive"]), "ring"], dropna=False).size()
     slow = "time" not in rows or rows["time"].sort_values().diff().median() >= 3 * SHORTEST_RING

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tbmlib.data.boring import is_boring, is_stalled
+from tbmlib.data.boring import states as boring_and_stalled
 from tbmlib.data.mechanics import (
     CHANNELS,
     NOT_FEATURES,
@@ -120,7 +120,7 @@ def of_log(
     """From what `read_log` returns. Later readings only tell whether a ring was finished."""
     counter = follow_counter(log) if "ring" in log else None
     log, extras = _with_extras(log.rename_axis("time"))
-    boring, stalled = is_boring(log), is_stalled(log)
+    boring, stalled = (pd.Series(state, log.index) for state in boring_and_stalled(log))
     dead = _sensor_is_dead(log, boring) & ~stalled
     states = pd.DataFrame({"boring": boring | stalled | dead, "stalled": stalled, "place": np.nan})
     numbers = pd.Series(dtype=float)
